@@ -1,0 +1,115 @@
+#include "cache/csv.hpp"
+
+#include <csv.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::size_t kMaxColumns = 256;
+constexpr std::size_t kMaxRows = 1'000'000;
+constexpr std::size_t kHeaderSearchBytes = 64 << 10;
+
+bool needs_apostrophe(std::string_view cell) { return !cell.empty() && std::string_view("=+-@\t\r'").find(cell[0]) != std::string_view::npos; }
+
+// Collects the rows that are not blank. libcsv calls back through C, so nothing here may throw.
+struct Collector {
+  std::vector<CsvRow> rows;
+  CsvRow row{1, {}};
+  int last_ending = 0;
+  bool too_large = false;
+
+  static void on_cell(void* bytes, std::size_t size, void* self) {
+    auto& collector = *static_cast<Collector*>(self);
+    std::string_view cell = size > 0 ? trim({static_cast<const char*>(bytes), size}) : "";
+    if (cell.starts_with('\'') && needs_apostrophe(cell.substr(1))) cell.remove_prefix(1);
+    collector.too_large |= collector.row.cells.size() == kMaxColumns || collector.rows.size() > kMaxRows;
+    if (!collector.too_large) collector.row.cells.emplace_back(cell);
+  }
+
+  static void on_row_end(int ending, void* self) {
+    auto& [rows, row, last_ending, too_large] = *static_cast<Collector*>(self);
+    const bool completes_crlf = ending == '\n' && last_ending == '\r' && row.cells.empty();
+    last_ending = ending;
+    if (completes_crlf) return;
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (!row.cells.empty()) rows.push_back(row);
+    row = {row.number + 1, {}};
+  }
+};
+
+Collector collect(std::string_view text, char separator) {
+  Collector collector;
+  csv_parser parser{};
+  csv_init(&parser, CSV_REPALL_NL);
+  csv_set_delim(&parser, separator);
+  csv_set_space_func(&parser, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
+  csv_parse(&parser, text.data(), text.size(), Collector::on_cell, Collector::on_row_end, &collector);
+  csv_fini(&parser, Collector::on_cell, Collector::on_row_end, &collector);
+  csv_free(&parser);
+  return collector;
+}
+
+std::vector<std::string> lower_cells(const CsvRow& row) {
+  std::vector<std::string> cells;
+  std::ranges::transform(row.cells, std::back_inserter(cells), lower);
+  return cells;
+}
+
+bool names_all(const CsvRow& row, const std::vector<std::string>& required) {
+  const auto cells = lower_cells(row);
+  return std::ranges::all_of(required, [&](const std::string& name) { return std::ranges::find(cells, name) != cells.end(); });
+}
+
+CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& required) {
+  const auto header = std::ranges::find_if(rows, [&](const CsvRow& row) { return names_all(row, required); });
+  if (header == rows.end()) reject("no header row names the columns {}", join(required, ", "));
+  CsvTable table{lower_cells(*header), {}};
+  for (const std::string& name : table.columns) {
+    if (!name.empty() && std::ranges::count(table.columns, name) > 1) reject("two columns are called {}", quote(name));
+  }
+  for (auto row = header + 1; row != rows.end(); ++row) {
+    if (row->cells == header->cells) continue;  // files that were joined end to end
+    if (row->cells.size() > table.columns.size()) {
+      reject("row {} has {} cells, but the header has {}", row->number, row->cells.size(), table.columns.size());
+    }
+    row->cells.resize(table.columns.size());
+    table.rows.push_back(std::move(*row));
+  }
+  return table;
+}
+
+}  // namespace
+
+CsvTable read_csv(std::string_view text, const std::vector<std::string>& required) {
+  if (text.find('\0') != std::string_view::npos) reject("it is not UTF-8 text; save it as CSV UTF-8");
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  for (const char separator : {',', ';', '\t', '|'}) {
+    const auto first_rows = collect(text.substr(0, kHeaderSearchBytes), separator).rows;
+    if (std::ranges::none_of(first_rows, [&](const CsvRow& row) { return names_all(row, required); })) continue;
+    Collector all = collect(text, separator);
+    if (all.too_large) reject("it has more than {} columns or {} rows", kMaxColumns, kMaxRows);
+    return to_table(std::move(all.rows), required);
+  }
+  return to_table({}, required);
+}
+
+std::string csv_line(const std::vector<std::string>& cells) {
+  std::vector<std::string> written;
+  for (std::string cell : cells) {
+    if (needs_apostrophe(cell)) cell.insert(0, "'");
+    if (cell.find_first_of(",;\t\"\r\n") != std::string::npos) {
+      std::string quoted(2 * cell.size() + 2, '\0');
+      quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
+      cell = std::move(quoted);
+    }
+    written.push_back(std::move(cell));
+  }
+  return join(written, ",") + "\n";
+}
+
+}  // namespace wt

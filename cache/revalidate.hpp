@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cache/records.hpp"
+
+namespace wt {
+
+// A winner, read against one revision of its operation.
+struct ResolvedWinner {
+  Winner record;
+  Problem problem;
+  Config config;
+};
+
+// A new record for `config`, with no times and no compiler yet.
+ResolvedWinner make_winner(const Operation& operation, const Gpu& gpu, const Problem& problem, const Config& config);
+
+// Throws unless the operation offers this config for this problem. If the kernel is no longer the one that was
+// measured, the result is a prediction and has no times.
+ResolvedWinner revalidate(const Operation& operation, const Winner& winner);
+
+// A total order on records of one problem, so that merging gives the same result in any order.
+bool outranks(const Winner& a, const Winner& b);
+
+}  // namespace wt

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "kernels/problem.hpp"
+
+namespace wt {
+
+// A template, with a value for each of its parameters. Unused entries are zero.
+struct Config {
+  std::uint32_t template_index = 0;
+  std::array<std::int32_t, kMaxParameters> parameters{};
+
+  auto operator<=>(const Config&) const = default;
+};
+
+inline const Template& template_of(const Operation& operation, const Config& config) {
+  return operation.templates[config.template_index];
+}
+
+void set_parameters(const Config& config, Values& values);
+Values with_parameters(const Config& config, Values values);
+
+// "tile_m=16 stages=4". The template is named apart.
+std::string config_text(const Operation& operation, const Config& config);
+
+// Takes only values that the template lists. A parameter that the text leaves out gets its default for `values`, or is
+// an error where there are none.
+Config parse_config(const Operation& operation, std::string_view template_name, std::string_view text,
+                    const Values* values = nullptr);
+
+// The first requirement that `config` breaks in the call that `values` describes. Sets the parameters in `values`.
+const Constraint* broken_requirement(const Operation& operation, const Config& config, Values& values);
+
+// The template's default, unless the call breaks one of its requirements. Sets the parameters in `values`.
+std::optional<Config> default_config(const Operation& operation, std::uint32_t template_index, Values& values);
+
+// The first template's default that can take the call. If there is none, the error says why for each.
+Config default_config(const Operation& operation, Values& values);
+
+// The default of the last general template: what a table holds for calls that none of its winners can take.
+std::optional<Config> fallback_config(const Operation& operation, const Options& options, const Gpu& gpu);
+
+// Every config that meets its template's requirements and preferences, and each template's default. Sorted.
+std::vector<Config> enumerate_configs(const Operation& operation, const Values& values);
+
+}  // namespace wt

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "kernels/compiler.hpp"
+
+namespace wt {
+
+// A kernel in `cubin`, ready for the current device. The cubin stays loaded for the life of the process, since a graph
+// may use it at any later time.
+CUkernel load_kernel(const Cubin& cubin, const std::string& name);
+
+// A config's launches, with all that does not change between calls folded in. The tuner and the runtime both launch
+// through this, and it allocates nothing once built.
+class LaunchPlan {
+ public:
+  // The bytes of a kernel's `Arguments` struct.
+  struct alignas(64) Arguments {
+    std::array<std::int64_t, 8 * sizeof(CUtensorMap) / 8 + 2 * slot::kCount> words;
+  };
+
+  // One step, as the driver takes it.
+  struct DriverCall {
+    CUfunction function;
+    CUlaunchConfig config;
+    std::array<CUlaunchAttribute, 2> attributes;
+  };
+
+  // Reads the GPU, the options and the parameters from `values`. Needs no GPU.
+  LaunchPlan(const Operation& operation, const Template& kernel, const Values& values);
+
+  void load(const Cubin& cubin);
+
+  // Whether the call meets the template's requirements.
+  [[nodiscard]] bool admits(const Values& call) const;
+  [[nodiscard]] std::int64_t scratch_bytes(const Values& call) const { return scratch_bytes_(call); }
+
+  void launch(const Values& call, CUstream stream) const;
+
+  // The two halves of `launch`. `prepare` returns false for an empty grid.
+  void pack(const Values& call, Arguments& arguments) const;
+  bool prepare(std::size_t step, const Values& call, CUstream stream, DriverCall& result) const;
+  [[nodiscard]] std::size_t step_count() const { return steps_.size(); }
+
+ private:
+  struct TensorMapPlan {
+    std::size_t argument;
+    std::vector<Formula> extents;  // the driver counts axes from the innermost
+    std::array<cuuint32_t, 5> box;
+    int element_bytes;
+    CUtensorMapSwizzle swizzle;
+    CUtensorMapL2promotion l2_promotion;
+  };
+
+  static TensorMapPlan plan_tensor_map(const Operation& operation, const TensorMapSpec& spec, const Values& values);
+  static void encode(const TensorMapPlan& plan, const Values& call, CUtensorMap* map);
+
+  std::vector<Formula> guards_;
+  std::vector<TensorMapPlan> tensor_maps_;
+  std::vector<Formula> words_;
+  std::vector<Step> steps_;
+  std::vector<CUkernel> kernels_;
+  Formula scratch_bytes_;
+};
+
+}  // namespace wt

@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <limits>
+
+#include "base/dtype.hpp"
+#include "base/text.hpp"
+#include "kernels/manifest_node.hpp"
+#include "kernels/record_fields.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::int64_t kMaxInt = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t kMaxSize = std::int64_t{1} << 40;
+constexpr std::int64_t kFp32FlopsPerClock = 256;
+
+Scope builtin_scope() {
+  Scope scope{{"false", Formula(0)},
+              {"true", Formula(1)},
+              {"gpu.arch", Formula::of_slot(slot::kArch)},
+              {"gpu.sms", Formula::of_slot(slot::kSms)},
+              {"gpu.shared_bytes", Formula::of_slot(slot::kSharedBytes)}};
+  for (const DtypeInfo& dtype : kDtypes) scope.emplace(dtype.name, Formula(static_cast<std::int64_t>(dtype.dtype)));
+  return scope;
+}
+
+// Dimensions and options become columns in exports, where letter case does not count.
+void declare_field(const ManifestNode& node, Scope& scope, std::size_t slot) {
+  if (lower(node.name()) != node.name()) node.complain(quote(node.name()) + " must be in lower case");
+  if (is_record_field(node.name())) node.complain(fmt::format("the name {} is reserved", node.name()));
+  node.declare(scope, node.name(), Formula::of_slot(slot));
+}
+
+Dimension read_dimension(const ManifestNode& node) {
+  if (!node.is_table()) return {node.name(), node.integer(0, kMaxInt), kMaxInt};
+  node.allow_only({"example", "max", "lookup"});
+  const std::int64_t max = node["max"] ? node["max"].integer(0, kMaxSize) : kMaxInt;
+  return {node.name(), node["example"].integer(0, max), max,
+          static_cast<LookupRole>(node["lookup"].one_of({"exact", "nearest", "ignored"}))};
+}
+
+Choice read_choice(const ManifestNode& node, Scope& scope) {
+  if (node.is_boolean()) return {node.flag() ? "true" : "false", node.flag() ? 1 : 0};
+  if (!node.is_string()) {
+    const std::int64_t value = node.integer(0, kMaxInt);
+    return {std::to_string(value), value};
+  }
+  const std::string name = node.string();
+  if (!scope.contains(name)) node.declare(scope, name, Formula(static_cast<std::int64_t>(scope.size()) + 100));
+  const auto value = scope.at(name).as_constant();
+  if (!value) node.complain(fmt::format("the name {} is taken", name));
+  return {name, *value};
+}
+
+Option read_option(const ManifestNode& node, Scope& scope) {
+  Option option{.name = node.name()};
+  if (node.is_table()) node.allow_only({"values", "default"});
+  for (const ManifestNode& item : (node.is_table() ? node["values"] : node).items(64)) {
+    option.choices.push_back(read_choice(item, scope));
+  }
+  if (option.choices.empty()) node.complain("an option needs values");
+  const std::int64_t first = option.choices[0].value;
+  option.default_value = node.is_table() ? node["default"].formula(scope, first) : Formula(first);
+  if (!option.default_value.reads_only(option_slots())) node.complain("a default may depend only on earlier options");
+  return option;
+}
+
+Argument read_argument(const ManifestNode& node, const Scope& scope) {
+  node.check_identifier(node.name());
+  Argument argument{.name = node.name(), .dtype = node["dtype"].formula(scope), .present = node["when"].formula(scope, 1)};
+  if (!argument.dtype.reads_only(option_slots()) || !argument.present.reads_only(option_slots())) {
+    node.complain("dtype and when may depend only on options");
+  }
+  for (const ManifestNode& extent : node["shape"].items(kMaxRank)) {
+    argument.shape.push_back(extent.formula(scope));
+    if (!argument.shape.back().reads_only(option_slots() | dimension_slots())) {
+      extent.complain("a shape may depend only on dimensions and options");
+    }
+  }
+  if (argument.is_scalar()) {
+    if (!node["example"]) node.complain(node.name() + " needs a shape, or an example if it is a scalar");
+    node.allow_only({"dtype", "when", "example"});
+    static_cast<void>(node["dtype"].one_of({"fp32", "fp64", "i32", "i64"}));
+    argument.example = node["example"].real();
+    return argument;
+  }
+  node.allow_only({"dtype", "shape", "when", "access", "uniform", "indices_below", "in_l2"});
+  argument.access = static_cast<Access>(node["access"].one_of({"in", "out", "inout"}));
+  argument.in_l2 = node["in_l2"].flag();
+  if (node["indices_below"]) argument.generator.indices_below = node["indices_below"].formula(scope);
+  if (node["uniform"]) {
+    const auto bounds = node["uniform"].items(2);
+    if (bounds.size() != 2) node.complain("uniform must be [low, high]");
+    argument.generator.uniform = {bounds[0].real(), bounds[1].real()};
+  }
+  return argument;
+}
+
+void declare_tensor(const Argument& argument, std::size_t index, Scope& scope) {
+  scope.emplace(argument.name + ".address", Formula::of_slot(slot::argument(index)));
+  scope.emplace(argument.name + ".dtype", argument.dtype);
+  for (std::size_t axis = 0; axis < argument.shape.size(); ++axis) {
+    scope.emplace(fmt::format("{}.extent{}", argument.name, axis), argument.shape[axis]);
+    scope.emplace(fmt::format("{}.stride{}", argument.name, axis),
+                  axis + 1 < argument.shape.size() ? Formula::of_slot(slot::stride(index, axis)) : Formula(1));
+  }
+}
+
+void read_signature(const ManifestNode& root, Operation& operation, Scope& scope) {
+  for (const ManifestNode& node : root["dimensions"].entries(kMaxDimensions)) {
+    declare_field(node, scope, slot::dimension(operation.dimensions.size()));
+    operation.dimensions.push_back(read_dimension(node));
+  }
+  for (const ManifestNode& node : root["options"].entries(kMaxOptions)) {
+    operation.options.push_back(read_option(node, scope));
+    declare_field(node, scope, slot::option(operation.options.size() - 1));
+  }
+  for (const ManifestNode& node : root["arguments"].entries(kMaxArguments)) {
+    if (index_of(operation.dimensions, node.name()) || node.name() == "scratch") {
+      node.complain(fmt::format("the name {} is taken", node.name()));
+    }
+    operation.arguments.push_back(read_argument(node, scope));
+    if (!operation.arguments.back().is_scalar()) declare_tensor(operation.arguments.back(), operation.arguments.size() - 1, scope);
+  }
+  if (std::ranges::all_of(operation.arguments, [](const Argument& argument) { return argument.access == Access::kIn; })) {
+    root["arguments"].complain("no argument has access = \"out\" or \"inout\"");
+  }
+}
+
+Baseline read_baseline(const ManifestNode& node, const Operation& operation, const Scope& scope) {
+  node.allow_only({"library", "tensors", "settings"});
+  Baseline baseline{.library = node["library"].string()};
+  static_cast<void>(node["library"].one_of({"cuBLASLt"}));
+  for (const ManifestNode& role : node["tensors"].entries(kMaxArguments)) {
+    baseline.tensors.emplace(role.name(), tensor_named(role, operation));
+  }
+  for (const ManifestNode& setting : node["settings"].entries(16)) baseline.settings.emplace(setting.name(), setting.formula(scope));
+  return baseline;
+}
+
+// Leaves out headers that no kernel includes, so that an edit to one of them is no new revision.
+SourceFiles used_files(const Operation& operation) {
+  SourceFiles used = reachable_sources(operation.files, operation.reference.source);
+  used.insert(*operation.files.find(kManifestFile));
+  for (const Template& kernel : operation.templates) used.merge(reachable_sources(operation.files, kernel.source));
+  return used;
+}
+
+toml::table parse_toml(const SourceFiles& files, const std::string& path) {
+  const auto manifest = files.find(kManifestFile);
+  if (manifest == files.end()) reject("{} is missing", path);
+  // toml++ limits the nesting of values but not of dotted keys, which it walks recursively.
+  for (const std::string_view line : split(manifest->second, "\n")) {
+    if (std::ranges::count(line, '.') > 256) reject("{}: a line holds more than 256 dots", path);
+  }
+  try {
+    return toml::parse(manifest->second, path);
+  } catch (const toml::parse_error& error) {
+    reject("{}:{}: {}", path, error.source().begin.line, error.description());
+  }
+}
+
+}  // namespace
+
+OperationPtr parse_operation(const std::string& name, const SourceFiles& files, const std::string& location) {
+  const toml::table document = parse_toml(files, fs::path(location.empty() ? name : location) / kManifestFile);
+  const ManifestNode root(&document, kManifestFile, document);
+  root.allow_only({"description", "bytes", "flops", "flops_per_clock", "require", "dimensions", "options", "arguments",
+                   "define", "reference", "baseline", "templates"});
+
+  Operation operation{.name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
+  Scope scope = builtin_scope();
+  read_signature(root, operation, scope);
+  std::vector<Definition> definitions;
+  read_definitions(root["define"], scope, definitions);
+  operation.requirements = root["require"].constraints(scope);
+  operation.bytes = root["bytes"].formula(scope, 0);
+  operation.flops = root["flops"].formula(scope, 0);
+  operation.flops_per_clock = root["flops_per_clock"].formula(scope, kFp32FlopsPerClock);
+  if (root["baseline"]) operation.baseline = read_baseline(root["baseline"], operation, scope);
+
+  operation.reference = read_template(root["reference"], operation, scope, definitions);
+  operation.reference.is_reference = true;
+  for (const ManifestNode& node : root["templates"].entries(32)) {
+    operation.templates.push_back(read_template(node, operation, scope, definitions));
+  }
+  if (operation.templates.empty()) root["templates"].complain("an operation needs a [templates.NAME] table");
+
+  operation.files = used_files(operation);
+  operation.revision = digest_of(operation.files);
+  return std::make_shared<const Operation>(std::move(operation));
+}
+
+OperationPtr load_operation(std::string_view name_or_path) {
+  const std::string text(name_or_path);
+  const auto builtins = builtin_operation_names();
+  std::error_code ignored;
+  const bool is_folder = text.find('/') != std::string::npos || fs::exists(fs::path(text) / kManifestFile, ignored);
+  if (!is_folder || std::ranges::find(builtins, text) != builtins.end()) return parse_operation(text, builtin_sources(text));
+  const SourceFiles files = folder_sources(text);
+  return parse_operation(fs::canonical(text).filename(), files, text);
+}
+
+}  // namespace wt

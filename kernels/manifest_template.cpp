@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <limits>
+
+#include "base/text.hpp"
+#include "kernels/manifest_node.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::int64_t kMaxInt = std::numeric_limits<std::int32_t>::max();
+constexpr std::size_t kMaxValues = 1024;
+
+std::vector<std::int64_t> read_values(const ManifestNode& node) {
+  std::vector<std::int64_t> values;
+  if (node.is_table() && node["range"]) {
+    const auto bounds = node["range"].items(2);
+    if (bounds.size() != 2 || node["values"]) node.complain("give either values, or range = [first, last]");
+    const std::int64_t first = bounds[0].integer(-kMaxInt, kMaxInt);
+    const std::int64_t last = bounds[1].integer(first, std::min<std::int64_t>(first + kMaxValues - 1, kMaxInt));
+    for (std::int64_t value = first; value <= last; ++value) values.push_back(value);
+    return values;
+  }
+  for (const ManifestNode& item : (node.is_table() ? node["values"] : node).items(kMaxValues)) {
+    const std::int64_t value = item.is_boolean() ? static_cast<std::int64_t>(item.flag()) : item.integer(-kMaxInt, kMaxInt);
+    if (std::ranges::find(values, value) != values.end()) item.complain(fmt::format("{} lists {} twice", node.name(), value));
+    values.push_back(value);
+  }
+  if (values.empty()) node.complain("a parameter needs values");
+  return values;
+}
+
+void read_parameters(const ManifestNode& node, const Operation& operation, Scope& scope, Template& result) {
+  const auto parameters = node["parameters"].entries(kMaxParameters);
+  for (const ManifestNode& entry : parameters) {
+    if (entry.is_table()) entry.allow_only({"values", "range", "default", "at_launch"});
+    if (index_of(operation.arguments, entry.name())) entry.complain(fmt::format("the name {} is taken", entry.name()));
+    entry.declare(scope, entry.name(), Formula::of_slot(slot::parameter(result.parameters.size())));
+    result.parameters.push_back({entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
+  }
+  // Definitions may use parameters, and defaults may use definitions.
+  read_definitions(node["define"], scope, result.definitions);
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    Parameter& parameter = result.parameters[i];
+    const std::int64_t first = parameter.values[0];
+    parameter.default_value = parameters[i].is_table() ? parameters[i]["default"].formula(scope, first) : Formula(first);
+    if (!parameter.default_value.reads_only(~slots_between(slot::parameter(i), slot::parameter(kMaxParameters)))) {
+      parameters[i].complain("a default may not depend on this parameter or on a later one");
+    }
+  }
+}
+
+// TMA's rules become requirements, so that a call which breaks them goes to another template.
+void read_tensor_map(const ManifestNode& node, const Operation& operation, const Scope& scope, Template& result) {
+  node.allow_only({"tensor", "box", "swizzle", "l2_promotion"});
+  node.check_identifier(node.name());
+  TensorMapSpec map{node.name(), tensor_named(node["tensor"], operation), {}, node["swizzle"].formula(scope, 0),
+                    node["l2_promotion"].formula(scope, 0)};
+  for (const ManifestNode& extent : node["box"].items(5)) map.box.push_back(extent.formula(scope));
+  const Argument& tensor = operation.arguments[map.argument];
+  if (map.box.size() != tensor.shape.size()) node.complain("box needs one extent for each of the tensor's axes");
+  const auto is_fixed = [](const Formula& formula) { return formula.reads_only(kernel_slots()); };
+  if (!std::ranges::all_of(map.box, is_fixed) || !is_fixed(map.swizzle) || !is_fixed(map.l2_promotion)) {
+    node.complain("a tensor map may depend only on options, parameters and the GPU");
+  }
+
+  const std::size_t last = tensor.shape.size() - 1;
+  std::string offsets = tensor.name + ".address";
+  std::string extents = fmt::format("{}.extent{}", tensor.name, last);
+  for (std::size_t axis = 0; axis < last; ++axis) {
+    offsets += fmt::format(" | {0}.stride{1} * sizeof({0}.dtype)", tensor.name, axis);
+    extents = fmt::format("min({0}.extent{1}, min({0}.stride{1} - {0}.extent{2} + 1, {3}))", tensor.name, axis, last, extents);
+  }
+  result.requirements.push_back({parse_formula(fmt::format("!(({}) & 15)", offsets), scope),
+                                 fmt::format("the rows of {} must start at multiples of 16 bytes", tensor.name)});
+  result.requirements.push_back(
+      {parse_formula(extents + " > 0", scope), fmt::format("{} must not be empty, nor its rows overlap", tensor.name)});
+  result.tensor_maps.push_back(std::move(map));
+}
+
+Extent3 read_extent(const ManifestNode& node, const Scope& scope, bool required) {
+  const auto items = node.items(3);
+  if (required && items.empty()) node.complain(fmt::format("{} needs a list of one to three formulas", node.name()));
+  Extent3 extent{Formula(1), Formula(1), Formula(1)};
+  for (std::size_t i = 0; i < items.size(); ++i) extent[i] = items[i].formula(scope);
+  return extent;
+}
+
+Step read_step(const ManifestNode& node, const Scope& scope, const std::string& default_kernel) {
+  Step step{node["kernel"] ? node["kernel"].string() : default_kernel,
+            read_extent(node["grid"], scope, true),
+            read_extent(node["block"], scope, true),
+            read_extent(node["cluster"], scope, false),
+            node["shared_bytes"].formula(scope, 0),
+            node["dependent_launch"].formula(scope, 0)};
+  node.check_identifier(step.kernel);
+  return step;
+}
+
+void add_gpu_limits(const Step& step, std::vector<Constraint>& requirements) {
+  Scope scope{{"shared", step.shared_bytes},
+              {"dependent", step.dependent_launch},
+              {"arch", Formula::of_slot(slot::kArch)},
+              {"most_shared", Formula::of_slot(slot::kSharedBytes)}};
+  for (std::size_t i = 0; i < 3; ++i) {
+    scope[fmt::format("grid{}", i)] = step.grid[i];
+    scope[fmt::format("block{}", i)] = step.block[i];
+    scope[fmt::format("cluster{}", i)] = step.cluster[i];
+  }
+  const auto require = [&](std::string_view formula, const char* complaint) {
+    requirements.push_back({parse_formula(formula, scope), complaint});
+    requirements.back().holds.set_text(fmt::format("for the launch of {}", step.kernel));
+  };
+  require("min(block0, min(block1, block2)) > 0 && block0 * block1 * block2 <= 1024 && block2 <= 64",
+          "a block has 1 to 1024 threads");
+  require("shared >= 0 && shared <= most_shared", "its shared memory must fit the GPU");
+  require("min(cluster0, min(cluster1, cluster2)) > 0 && cluster0 * cluster1 * cluster2 <= (arch >= 90 ? 8 : 1)",
+          "a cluster has at most 8 blocks, and needs sm_90");
+  require("!dependent || arch >= 90", "dependent launch needs sm_90");
+  require("!(grid0 >> 31 | (grid1 | grid2) >> 16)", "a grid has at most 2147483647 x 65535 x 65535 blocks");
+}
+
+}  // namespace
+
+void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions) {
+  for (const ManifestNode& entry : node.entries(128)) {
+    definitions.push_back({entry.name(), entry.formula(scope)});
+    entry.declare(scope, entry.name(), definitions.back().formula);
+  }
+}
+
+std::size_t tensor_named(const ManifestNode& node, const Operation& operation) {
+  const auto index = index_of(operation.arguments, node.string());
+  if (!index || operation.arguments[*index].is_scalar()) node.complain("no tensor is called " + quote(node.string()));
+  return *index;
+}
+
+Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
+                       std::vector<Definition> definitions) {
+  node.check_identifier(node.name());
+  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "steps", "kernel",
+                   "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
+  Template result{.name = node.name(),
+                  .source = node["source"] ? node["source"].string() : node.name() + ".cu",
+                  .definitions = std::move(definitions)};
+  if (!operation.files.contains(result.source)) node.complain("the folder has no file " + quote(result.source));
+  result.source_digest = digest_of(reachable_sources(operation.files, result.source));
+
+  read_parameters(node, operation, scope, result);
+  result.requirements = node["require"].constraints(scope);
+  result.preferences = node["prefer"].constraints(scope);
+  result.scratch_bytes = node["scratch_bytes"].formula(scope, 0);
+  for (const ManifestNode& map : node["tensor_maps"].entries(8)) read_tensor_map(map, operation, scope, result);
+  result.is_general = result.scratch_bytes.as_constant() == 0 &&
+                      std::ranges::all_of(result.requirements, [](const Constraint& requirement) {
+                        return requirement.holds.reads_only(kernel_slots());
+                      });
+
+  for (const ManifestNode& step : node["steps"].items(16)) {
+    if (node["grid"]) node.complain("give either steps, or one launch's grid and block");
+    step.allow_only({"kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
+    result.steps.push_back(read_step(step, scope, result.name));
+  }
+  if (result.steps.empty()) result.steps.push_back(read_step(node, scope, result.name));
+  for (const Step& step : result.steps) add_gpu_limits(step, result.requirements);
+  return result;
+}
+
+}  // namespace wt

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/formula.hpp"
+#include "kernels/sources.hpp"
+
+// An operation as its manifest describes it. docs/operations.md gives the meaning of each field.
+namespace wt {
+
+struct Constraint {
+  Formula holds;
+  std::string complaint;
+};
+
+enum class LookupRole { kExact, kNearest, kIgnored };
+
+struct Dimension {
+  std::string name;
+  std::int64_t example = 0;
+  std::int64_t max = 0;
+  LookupRole lookup = LookupRole::kExact;
+};
+
+struct Choice {
+  std::string name;
+  std::int64_t value = 0;
+};
+
+struct Option {
+  std::string name;
+  std::vector<Choice> choices;
+  Formula default_value;
+};
+
+enum class Access { kIn, kOut, kInOut };
+
+// How the tuner fills an input: from the standard normal distribution, unless one of these is set.
+struct Generator {
+  std::optional<std::array<double, 2>> uniform;
+  std::optional<Formula> indices_below;
+};
+
+struct Argument {
+  std::string name;
+  Formula dtype;
+  std::vector<Formula> shape;  // empty for a scalar
+  Formula present;
+  Access access = Access::kIn;
+  Generator generator;
+  double example = 0;  // a scalar's value while tuning
+  bool in_l2 = false;
+
+  [[nodiscard]] bool is_scalar() const { return shape.empty(); }
+};
+
+struct Parameter {
+  std::string name;
+  std::vector<std::int64_t> values;
+  Formula default_value;
+  bool at_launch = false;  // passed as an argument, so that one cubin serves all its values
+};
+
+struct Definition {
+  std::string name;
+  Formula formula;
+};
+
+struct TensorMapSpec {
+  std::string name;
+  std::size_t argument = 0;
+  std::vector<Formula> box;
+  Formula swizzle;
+  Formula l2_promotion;
+};
+
+using Extent3 = std::array<Formula, 3>;
+
+struct Step {
+  std::string kernel;
+  Extent3 grid;
+  Extent3 block;
+  Extent3 cluster;
+  Formula shared_bytes;
+  Formula dependent_launch;
+};
+
+struct Template {
+  std::string name;
+  std::string source;
+  std::string source_digest;
+  std::vector<Parameter> parameters;
+  std::vector<Definition> definitions;
+  std::vector<Constraint> requirements;  // the manifest's, then its tensor maps', then the GPU's limits
+  std::vector<Constraint> preferences;   // these only narrow the search
+  std::vector<TensorMapSpec> tensor_maps;
+  std::vector<Step> steps;
+  Formula scratch_bytes;
+  bool is_general = false;  // nothing but the GPU's limits keeps it from a call
+  bool is_reference = false;
+};
+
+// A vendor library that the tuner times beside the winner.
+struct Baseline {
+  std::string library;
+  std::map<std::string, std::size_t, std::less<>> tensors;
+  Scope settings;
+};
+
+struct Operation {
+  std::string name;
+  std::string description;
+  SourceFiles files;
+  std::string revision;  // a digest of the files
+
+  std::vector<Dimension> dimensions;
+  std::vector<Option> options;
+  std::vector<Argument> arguments;
+  std::vector<Constraint> requirements;
+  Formula bytes;
+  Formula flops;
+  Formula flops_per_clock;
+  std::optional<Baseline> baseline;
+
+  Template reference;
+  std::vector<Template> templates;
+};
+
+using OperationPtr = std::shared_ptr<const Operation>;
+
+// `location` is the manifest's place, for messages.
+OperationPtr parse_operation(const std::string& name, const SourceFiles& files, const std::string& location = "");
+
+// A built-in's name, or the path of a folder.
+OperationPtr load_operation(std::string_view name_or_path);
+
+}  // namespace wt

@@ -1,0 +1,215 @@
+#include "kernels/problem.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::size_t kMaxProblems = 100'000;
+
+std::int64_t parse_size(const Dimension& dimension, std::string_view text) {
+  const auto size = parse_integer(text);
+  if (!size || *size < 0 || *size > dimension.max) {
+    reject("{} must be a whole number from 0 to {}, not {}", dimension.name, dimension.max, quote(text));
+  }
+  return *size;
+}
+
+std::int64_t parse_choice(const Option& option, std::string_view text) {
+  auto index = index_of(option.choices, text);
+  if (!index) index = index_of(option.choices, lower(text));
+  if (!index) reject("{} must be one of {}, not {}", option.name, names_of(option.choices), quote(text));
+  return option.choices[*index].value;
+}
+
+const std::string& choice_name(const Option& option, std::int64_t value) {
+  const auto found = std::ranges::find(option.choices, value, &Choice::value);
+  if (found == option.choices.end()) reject("the default of {} is none of its values", option.name);
+  return found->name;
+}
+
+}  // namespace
+
+Problem parse_problem(const Operation& operation, std::string_view text, Missing missing) {
+  Values values;
+  SlotSet given;
+  for (const auto& [name, value] : parse_assignments(text)) {
+    const std::string key = lower(name);
+    const auto dimension = index_of(operation.dimensions, key);
+    const auto option = index_of(operation.options, key);
+    if (!dimension && !option) {
+      reject("{} has no dimension or option {}; dimensions: {}; options: {}", operation.name, quote(name),
+             names_of(operation.dimensions), operation.options.empty() ? "none" : names_of(operation.options));
+    }
+    const std::size_t slot = dimension ? slot::dimension(*dimension) : slot::option(*option);
+    if (given[slot]) reject("{} is given twice", key);
+    given.set(slot);
+    values[slot] = dimension ? parse_size(operation.dimensions[*dimension], value) : parse_choice(operation.options[*option], value);
+  }
+
+  Problem problem;
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    const Dimension& dimension = operation.dimensions[i];
+    if (!given[slot::dimension(i)] && missing == Missing::kIsError && dimension.lookup != LookupRole::kIgnored) {
+      reject("{} needs a size for {}, such as {}={}", operation.name, dimension.name, dimension.name, dimension.example);
+    }
+    problem.dimensions[i] = given[slot::dimension(i)] ? values[slot::dimension(i)] : dimension.example;
+  }
+  for (std::size_t i = 0; i < operation.options.size(); ++i) {
+    if (!given[slot::option(i)]) values[slot::option(i)] = operation.options[i].default_value(values);
+    problem.options[i] = values[slot::option(i)];
+  }
+  return problem;
+}
+
+std::vector<Problem> parse_problems(const Operation& operation, std::string_view text, Missing missing) {
+  std::vector<std::string> texts{""};
+  for (const auto& [name, list] : parse_assignments(text)) {
+    const auto values = split(list, ",");
+    if (values.empty()) reject("{} has no value", quote(name));
+    if (texts.size() * values.size() > kMaxProblems) reject("these lists make more than {} problems", kMaxProblems);
+    if (std::ranges::any_of(values, [](std::string_view value) { return value.size() > 1 && value[0] == '0'; })) {
+      reject("{} is ambiguous: commas separate values, so write numbers without them", quote(list));
+    }
+    std::vector<std::string> longer;
+    for (const std::string& start : texts) {
+      for (const std::string_view value : values) longer.push_back(fmt::format("{} {}={}", start, name, value));
+    }
+    texts = std::move(longer);
+  }
+  std::vector<Problem> problems;
+  problems.reserve(texts.size());
+  for (const std::string& one : texts) problems.push_back(parse_problem(operation, one, missing));
+  return problems;
+}
+
+Options parse_options(const Operation& operation, std::string_view text) {
+  for (const auto& [name, value] : parse_assignments(text)) {
+    if (index_of(operation.dimensions, name)) reject("{} is a dimension, which each launch takes from its arguments", name);
+  }
+  return parse_problem(operation, text, Missing::kIsExample).options;
+}
+
+std::string options_text(const Operation& operation, const Options& options) {
+  std::vector<std::string> words;
+  for (std::size_t i = 0; i < operation.options.size(); ++i) {
+    words.push_back(operation.options[i].name + "=" + choice_name(operation.options[i], options[i]));
+  }
+  return join(words, " ");
+}
+
+namespace {
+
+std::vector<std::string> dimension_words(const Operation& operation, const Problem& problem) {
+  std::vector<std::string> words;
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    words.push_back(fmt::format("{}={}", operation.dimensions[i].name, problem.dimensions[i]));
+  }
+  return words;
+}
+
+}  // namespace
+
+std::string problem_text(const Operation& operation, const Problem& problem) {
+  std::vector<std::string> words = dimension_words(operation, problem);
+  if (!operation.options.empty()) words.push_back(options_text(operation, problem.options));
+  return join(words, " ");
+}
+
+std::string brief_text(const Operation& operation, const Problem& problem) {
+  std::vector<std::string> words = dimension_words(operation, problem);
+  const Values values = option_values(problem.options, Gpu());
+  for (std::size_t i = 0; i < operation.options.size(); ++i) {
+    const Option& option = operation.options[i];
+    if (i == 0 || problem.options[i] != option.default_value(values)) {
+      words.push_back(option.name + "=" + choice_name(option, problem.options[i]));
+    }
+  }
+  return join(words, " ");
+}
+
+float dimension_distance(LookupRole role, std::int64_t wanted, std::int64_t tuned) {
+  if (role == LookupRole::kIgnored || wanted == tuned) return 0;
+  const float doublings = std::abs(std::log2((static_cast<float>(wanted) + 1) / (static_cast<float>(tuned) + 1)));
+  // Tiles that were chosen for a larger size still cover the call. Those for a smaller one must repeat their work.
+  return role == LookupRole::kNearest && wanted > tuned ? 2 * doublings + 2 : doublings;
+}
+
+Values option_values(const Options& options, const Gpu& gpu) {
+  Values values{};
+  values[slot::kArch] = gpu.arch;
+  values[slot::kSms] = gpu.sms;
+  values[slot::kSharedBytes] = gpu.shared_bytes;
+  std::ranges::copy(options, &values[slot::option(0)]);
+  return values;
+}
+
+SlotSet fixed_slots(const Operation& operation, const Values& values) {
+  SlotSet slots = kernel_slots();
+  for (std::size_t i = 0; i < operation.arguments.size(); ++i) {
+    if (operation.arguments[i].present(values) == 0) slots |= slots_between(slot::argument(i), slot::argument(i + 1));
+  }
+  return slots;
+}
+
+void set_dense_layout(const Operation& operation, Values& values) {
+  for (std::size_t i = 0; i < operation.arguments.size(); ++i) {
+    const Argument& argument = operation.arguments[i];
+    if (argument.is_scalar() || argument.present(values) == 0) continue;
+    values[slot::argument(i)] = static_cast<std::int64_t>(i + 1) << 40;
+    std::int64_t elements = 1;
+    for (std::size_t axis = argument.shape.size(); axis-- > 0;) {
+      if (axis + 1 < argument.shape.size()) values[slot::stride(i, axis)] = elements;
+      const std::int64_t extent = argument.shape[axis](values);
+      if (extent < 0) reject("axis {} of {} would have the size {}", axis, argument.name, extent);
+      if (__builtin_mul_overflow(elements, extent, &elements)) reject("{} would be too large to address", argument.name);
+    }
+  }
+}
+
+Values problem_values(const Operation& operation, const Problem& problem, const Gpu& gpu) {
+  Values values = option_values(problem.options, gpu);
+  std::ranges::copy(problem.dimensions, &values[slot::dimension(0)]);
+  set_dense_layout(operation, values);
+  for (std::size_t i = 0; i < operation.arguments.size(); ++i) {
+    const Argument& argument = operation.arguments[i];
+    if (argument.is_scalar()) values[slot::argument(i)] = scalar_bits(dtype_of(argument, values), argument.example);
+  }
+  return values;
+}
+
+void check_problem(const Operation& operation, const Problem& problem, const Gpu& gpu) {
+  constexpr double kMaxTensorBytes = 1ULL << 40;
+  const Values values = problem_values(operation, problem, gpu);
+  for (const Argument& argument : operation.arguments) {
+    if (argument.present(values) == 0) continue;
+    double bytes = info(dtype_of(argument, values)).bytes;
+    for (const Formula& extent : argument.shape) bytes *= static_cast<double>(extent(values));
+    if (bytes > kMaxTensorBytes) reject("{} would take {:.0f} GiB; the limit is 1024", argument.name, bytes / (1 << 30));
+  }
+  for (const Constraint& requirement : operation.requirements) {
+    if (requirement.holds(values) == 0) reject("{}", requirement.complaint);
+  }
+}
+
+Dtype dtype_of(const Argument& argument, const Values& values) {
+  const std::int64_t code = argument.dtype(values);
+  if (!is_dtype(code)) reject("the dtype of {}, {}, gives no dtype", argument.name, quote(argument.dtype.text()));
+  return static_cast<Dtype>(code);
+}
+
+std::int64_t scalar_bits(Dtype dtype, double value) {
+  if (dtype == Dtype::kFp32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  if (dtype == Dtype::kFp64) return std::bit_cast<std::int64_t>(value);
+  const double limit = dtype == Dtype::kI32 ? 0x1p31 : 0x1p53;
+  const bool in_range = value >= -limit && value < limit;
+  if (!in_range || value != static_cast<double>(static_cast<std::int64_t>(value))) reject("{} is no {}", value, info(dtype).name);
+  return static_cast<std::int64_t>(value);
+}
+
+}  // namespace wt

@@ -1,0 +1,46 @@
+// A shared-memory barrier that counts arrivals and bytes (sm_90).
+#pragma once
+
+#include "common/types.cuh"
+
+class Barrier {
+ public:
+  __device__ void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals) : "memory");
+  }
+
+  // Makes this thread's `init` calls visible to the copy engine and to the rest of the cluster.
+  __device__ static void publish_init() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  }
+
+  __device__ void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory"); }
+
+  __device__ void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes) : "memory");
+  }
+
+  // Traps after some 17 s, so that a broken kernel cannot hold the GPU for ever.
+  __device__ void wait(int parity) {
+    if (try_wait(parity)) return;
+    const int64 deadline = clock64() + (1ll << 35);
+    while (!try_wait(parity)) {
+      if (clock64() > deadline) __trap();
+    }
+  }
+
+  __device__ unsigned address() const { return shared_address(&state_); }
+
+ private:
+  __device__ bool try_wait(int parity) {
+    int done;
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                 : "=r"(done)
+                 : "r"(address()), "r"(parity)
+                 : "memory");
+    return done;
+  }
+
+  uint64 state_;
+};

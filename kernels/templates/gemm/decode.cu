@@ -1,0 +1,175 @@
+// GEMM for few tokens on Hopper, where the whole cost is reading the weights.
+//
+// Weight rows go on the tensor core's 64-row side and tokens on its narrow side. A cluster owns tile_n weight rows,
+// and its blocks split K:
+//
+//             rank 0     rank 1     rank 2
+//          +----------+----------+----------+
+//   tile_n |          |    w     |          |   ->  summed across the cluster  ->  y[tile_m, tile_n]
+//          +----------+----------+----------+
+//   tile_m |          |    x     |          |
+//          +----------+----------+----------+
+//
+// DRAM would idle from one kernel's last load until the next one's first. So a block lets the next kernel start as its
+// own loads run out, and spends the wait for the previous kernel on fetching weights.
+#include "common/cluster_sum.cuh"
+#include "common/dependent_launch.cuh"
+#include "common/pipeline.cuh"
+#include "common/tma.cuh"
+#include "common/wgmma.cuh"
+#include "epilogue.cuh"
+
+constexpr int kFragments = tile_m / 8;
+constexpr int kStageWeightBytes = stage_blocks * tile_n * 128;
+
+struct Stage {
+  SwizzledTile<tile_n> w[stage_blocks];
+  SwizzledTile<tile_m> x[stage_blocks];
+};
+
+// `stages` stages follow, then the inbox of the cluster's sum.
+struct alignas(1024) Shared {
+  Pipeline pipeline;
+  Barrier sums_arrived;
+
+  __device__ Stage& stage(int index) { return reinterpret_cast<Stage*>(this + 1)[index]; }
+};
+static_assert(sizeof(Stage) == stage_bytes && sizeof(Shared) == header_bytes);
+
+// This block's part of the problem. A step is one stage's worth of K.
+struct Work {
+  int first_token, first_weight, first_step, steps;
+
+  __device__ explicit Work(const Arguments& args) : first_token(blockIdx.y * tile_m), first_weight(blockIdx.z * tile_n) {
+    const unsigned all_steps = ceil_div(unsigned(args.k), stage_blocks * block_k);
+    first_step = all_steps * blockIdx.x / args.split_k;
+    steps = all_steps * (blockIdx.x + 1) / args.split_k - first_step;
+  }
+
+  __device__ int column(int step, int block) const { return ((first_step + step) * stage_blocks + block) * block_k; }
+};
+
+__device__ void produce(const Arguments& args, Shared& shared, const Work& work) {
+  // Weights that only one block reads should not push the activations out of L2.
+  const Eviction weight_eviction = gridDim.y == 1 && args.evict != 0 ? Eviction::kFirst : Eviction::kNormal;
+  const Eviction prefetch_eviction = args.evict == 2 ? Eviction::kFirst : Eviction::kNormal;
+  const auto load_weights = [&](int step, RingCursor at) {
+    shared.pipeline.acquire(at, sizeof(Stage));
+#pragma unroll
+    for (int block = 0; block < stage_blocks; ++block) {
+      load_tile(&shared.stage(at.stage).w[block], args.w_map, work.first_weight, work.column(step, block),
+                shared.pipeline.filled(at), weight_eviction);
+    }
+  };
+  const auto prefetch_weights = [&](int step) {
+#pragma unroll
+    for (int block = 0; block < stage_blocks; ++block) {
+      prefetch_tile_to_l2(args.w_map, work.first_weight, work.column(step, block), prefetch_eviction);
+    }
+  };
+
+  const int handover_step = work.steps - 1 - args.handover_kb * 1024 / kStageWeightBytes;
+  if (args.handover_kb >= 1024) let_next_kernel_start();
+
+  const int loaded = constant_weights ? min(args.stages, work.steps) : 0;
+  int prefetched = min(loaded + ceil_div(args.prefetch_kb * 1024, kStageWeightBytes), work.steps);
+  for (int step = 0; step < loaded; ++step) load_weights(step, {step, 0});
+  for (int step = loaded; step < prefetched; ++step) prefetch_weights(step);
+  const int prefetch_end = min(prefetched + ceil_div(args.follow_kb * 1024, kStageWeightBytes), work.steps);
+  wait_for_previous_kernel();
+
+  RingCursor at;
+  for (int step = 0; step < work.steps; ++step, at.advance(args.stages)) {
+    if (step >= loaded) load_weights(step, at);
+#pragma unroll
+    for (int block = 0; block < stage_blocks; ++block) {
+      load_tile(&shared.stage(at.stage).x[block], args.x_map, work.first_token, work.column(step, block),
+                shared.pipeline.filled(at), Eviction::kNormal);
+    }
+    if (prefetched < prefetch_end) prefetch_weights(prefetched++);
+    if (step == max(handover_step, 0)) let_next_kernel_start();
+  }
+}
+
+__device__ void multiply(const Arguments& args, Shared& shared, const Work& work, float4 (&sums)[kFragments]) {
+  // FP8 tensor cores keep fewer bits than fp32 in a running sum, so each 128 of K gets a sum of its own.
+  constexpr int kParts = dtype == fp8 ? stage_blocks : 1;
+  float4 parts[kParts][kFragments] = {};
+  const int first_row = __shfl_sync(~0u, threadIdx.x / 128, 0) * 64;
+
+  RingCursor at;
+  for (int step = 0; step < work.steps; ++step, at.advance(args.stages)) {
+    const Stage& stage = shared.stage(at.stage);
+    shared.pipeline.wait(at);
+    begin_multiplies();
+#pragma unroll
+    for (int block = 0; block < stage_blocks; ++block) {
+      // Rows past tile_n multiply whatever follows the tile, and their sums are never used.
+      start_multiply<dtype>(parts[block % kParts], stage.w[block].descriptor(first_row), stage.x[block].descriptor(),
+                            block >= kParts);
+    }
+    finish_multiplies();
+    shared.pipeline.release(at);
+#pragma unroll
+    for (int i = 0; i < kParts * kFragments; ++i) sums[i % kFragments] += finished(parts[i / kFragments][i % kFragments]);
+  }
+}
+
+__device__ void consume(const Arguments& args, Shared& shared, const Work& work, const ClusterSum& cluster) {
+  const int warp = threadIdx.x / 32;
+  const TransposedLane lane(threadIdx.x % 32);
+  if (args.split_k > 1) ClusterSum::join();
+  wait_for_previous_kernel();
+  const Epilogue<4> epilogue(args, work.first_weight + warp * 16 + lane.first_row,
+                             min(work.first_weight + tile_n, int(args.n)));
+
+  float4 sums[kFragments] = {};
+  multiply(args, shared, work, sums);
+  if (warp >= storing_warps) return;
+
+  const auto store = [&](int i, float4 total) {
+    total = transposed(total);
+    epilogue.store(work.first_token + i * 8 + lane.column, {total.x, total.y, total.z, total.w});
+  };
+  if (args.split_k == 1) {
+#pragma unroll
+    for (int i = 0; i < kFragments; ++i) store(i, sums[i]);
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kFragments; ++i) {
+    if (!cluster.owns(warp * kFragments + i)) cluster.send(warp * kFragments + i, sums[i]);
+  }
+  cluster.wait();
+#pragma unroll
+  for (int i = 0; i < kFragments; ++i) {
+    if (cluster.owns(warp * kFragments + i)) store(i, cluster.total(warp * kFragments + i, sums[i]));
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(threads) decode(const __grid_constant__ Arguments args) {
+  Shared& shared = dynamic_shared<Shared>();
+  const Work work(args);
+  const ClusterSum cluster(shared.sums_arrived, reinterpret_cast<ClusterSum::Slot*>(&shared.stage(args.stages)),
+                           blockIdx.x, args.split_k);
+  const bool in_producer_warp = threadIdx.x >= consumer_warps * 32;
+  const bool is_producer = threadIdx.x == consumer_warps * 32;
+
+  if (is_producer) {
+    prefetch_tensor_map(args.w_map);
+    prefetch_tensor_map(args.x_map);
+    cluster.init(storing_warps * kFragments);
+  }
+  if (in_producer_warp) {
+    shared.pipeline.init(consumer_warps);
+    Barrier::publish_init();
+  }
+  __syncthreads();
+  if (args.split_k > 1) ClusterSum::announce();
+
+  if (!in_producer_warp) {
+    consume(args, shared, work, cluster);
+  } else if (is_producer) {
+    produce(args, shared, work);
+  }
+}

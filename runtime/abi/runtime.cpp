@@ -1,0 +1,101 @@
+// The C boundary: exceptions become a status and a message.
+#include <warptune/runtime.h>
+
+#include "base/error.hpp"
+#include "runtime/prepared_operation.hpp"
+
+struct warptune_table {
+  std::shared_ptr<const wt::Table> table;
+};
+
+struct warptune_operation : wt::PreparedOperation {
+  using PreparedOperation::PreparedOperation;
+};
+
+namespace {
+
+std::string& last_error() {
+  thread_local std::string message;
+  return message;
+}
+
+template <class Action>
+warptune_status guarded(Action&& action) noexcept {
+  try {
+    action();
+    return WARPTUNE_OK;
+  } catch (const wt::Error& error) {
+    last_error() = error.what();
+    return static_cast<warptune_status>(error.kind());
+  } catch (const std::exception& error) {
+    last_error() = error.what();
+    return WARPTUNE_INTERNAL_ERROR;
+  }
+}
+
+template <class T>
+T* not_null(T* pointer, const char* name) {
+  if (pointer == nullptr) wt::reject("{} is a null pointer", name);
+  return pointer;
+}
+
+template <class T>
+std::span<const T> array_of(const T* first, std::size_t count, const char* name) {
+  return {count > 0 ? not_null(first, name) : first, count};
+}
+
+wt::Winner to_winner(const warptune_entry& entry) {
+  const auto text = [](const char* field) { return std::string(not_null(field, "a field of an entry")); };
+  return {.gpu = {text(entry.gpu), entry.gpu_arch, entry.gpu_sms},
+          .op = text(entry.op),
+          .problem = text(entry.problem),
+          .template_name = text(entry.template_name),
+          .config = text(entry.config),
+          .origin = wt::parse_origin(text(entry.origin)),
+          .fingerprint = text(entry.fingerprint)};
+}
+
+void publish(wt::Table table, warptune_table** handle) {
+  not_null(handle, "table");
+  *handle = new warptune_table{std::make_shared<const wt::Table>(std::move(table))};
+}
+
+}  // namespace
+
+const char* warptune_last_error() { return last_error().c_str(); }
+
+warptune_status warptune_open(const char* path, warptune_table** table) {
+  return guarded([&] { publish(wt::read_table(path != nullptr ? std::optional(path) : std::nullopt), table); });
+}
+
+warptune_status warptune_open_entries(const warptune_entry* entries, size_t count, warptune_table** table) {
+  return guarded([&] {
+    wt::Table contents;
+    for (const warptune_entry& entry : array_of(entries, count, "entries")) contents.winners.push_back(to_winner(entry));
+    publish(std::move(contents), table);
+  });
+}
+
+void warptune_close(warptune_table* table) { delete table; }
+
+warptune_status warptune_prepare(const warptune_table* table, const char* op, const char* options, warptune_operation** operation) {
+  return guarded([&] {
+    not_null(operation, "operation");
+    *operation = new warptune_operation(not_null(table, "table")->table, not_null(op, "op"), options != nullptr ? options : "");
+  });
+}
+
+void warptune_release(warptune_operation* operation) { delete operation; }
+
+warptune_status warptune_launch(const warptune_operation* operation, const warptune_argument* arguments, size_t count,
+                                warptune_stream stream) {
+  return guarded([&] { not_null(operation, "operation")->launch(array_of(arguments, count, "arguments"), stream); });
+}
+
+warptune_status warptune_select(const warptune_operation* operation, const warptune_argument* arguments, size_t count,
+                                warptune_selection* selection) {
+  return guarded([&] {
+    not_null(selection, "selection");
+    *selection = not_null(operation, "operation")->select(array_of(arguments, count, "arguments"));
+  });
+}

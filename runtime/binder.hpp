@@ -1,0 +1,46 @@
+#pragma once
+
+#include <warptune/runtime.h>
+
+#include <span>
+
+#include "kernels/problem.hpp"
+
+namespace wt {
+
+// Checks a caller's arguments against an operation with fixed options, and turns them into slots.
+class Binder {
+ public:
+  Binder(const Operation& operation, const Options& options);
+
+  // Sets every slot of the dimensions, the arguments and the scratch buffer. Errors name the argument.
+  void bind(std::span<const warptune_argument> arguments, Values& call) const;
+
+ private:
+  struct Expectation {
+    std::string name;
+    std::size_t index;
+    DtypeInfo dtype;
+    std::vector<Formula> shape;
+    std::array<int, kMaxRank> dimension;  // the one that an axis equals, or -1
+    bool is_written;
+  };
+
+  // What a call has given so far.
+  struct Progress {
+    std::array<const warptune_argument*, kMaxArguments> given{};
+    std::array<const char*, kMaxDimensions> sized_by{};
+  };
+
+  void bind_other(const warptune_argument& argument, Progress& progress, Values& call) const;
+  void bind_tensor(const Expectation& expected, const warptune_argument& tensor, Progress& progress, Values& call) const;
+  void bind_dimension(std::size_t dimension, std::int64_t size, const char* source, Progress& progress, Values& call) const;
+  void check_complete(const Progress& progress, Values& call) const;
+
+  const Operation& operation_;
+  std::string options_;
+  std::vector<Expectation> expectations_;
+  std::vector<std::pair<std::size_t, std::size_t>> computed_axes_;  // of an expectation
+};
+
+}  // namespace wt

@@ -1,0 +1,154 @@
+#include "runtime/dispatcher.hpp"
+
+#include <bit>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+
+namespace wt {
+
+Dispatcher::Dispatcher(const Table& table, const Operation& operation, const Options& options, Gpu gpu)
+    : table_(table),
+      operation_(operation),
+      gpu_(std::move(gpu)),
+      fixed_(option_values(options, gpu_)),
+      selector_(operation, adopt_winners(options)),
+      memos_(kMemoSize) {
+  for (const Constraint& requirement : operation.requirements) {
+    Formula holds = requirement.holds.given(fixed_, fixed_slots(operation, fixed_));
+    if (holds.as_constant().value_or(0) == 0) requirements_.push_back({std::move(holds), requirement.complaint});
+  }
+}
+
+std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
+  std::vector<Selector::Entry> entries;
+  std::map<std::pair<std::string_view, std::string_view>, Config> configs;  // many winners share one
+  const std::size_t options_length = options_text(operation_, options).size();
+  for (const Winner* winner : winners_for(table_.winners, operation_, options, gpu_)) {
+    const auto [config, is_new] = configs.try_emplace({winner->template_name, winner->config});
+    if (is_new) config->second = parse_config(operation_, winner->template_name, winner->config);
+    Kernel& kernel = tuned_.emplace_back();
+    kernel.config = config->second;
+    kernel.winner = winner;
+    if (winner->is_fallback) {
+      fallback_ = &kernel;
+      continue;
+    }
+    const std::string_view sizes(winner->problem.data(), winner->problem.size() - options_length);
+    kernel.tuned_for = parse_problem(operation_, sizes).dimensions;
+    entries.push_back({kernel.tuned_for, kernel.config, tuned_.size() - 1});
+  }
+  return entries;
+}
+
+Dispatcher::Kernel& Dispatcher::choose(const Values& call) {
+  for (const Constraint& requirement : requirements_) {
+    if (requirement.holds(call) == 0) reject("{}", requirement.complaint);
+  }
+  const std::uint64_t hash = hash_numbers({&call[slot::dimension(0)], operation_.dimensions.size()});
+  Memo& memo = memos_[hash % kMemoSize];
+  Kernel* kernel = memo.kernel.load(std::memory_order_acquire);
+  if (kernel == nullptr || memo.check.load(std::memory_order_relaxed) != (hash ^ std::bit_cast<std::uint64_t>(kernel))) {
+    kernel = &choose_for_shape(call);
+    plan_of(*kernel);
+    memo.check.store(hash ^ std::bit_cast<std::uint64_t>(kernel), std::memory_order_relaxed);
+    memo.kernel.store(kernel, std::memory_order_release);
+  }
+  if (kernel->plan->admits(call)) return *kernel;
+
+  // The shape suits that kernel, but the tensors' alignment or strides do not.
+  if (fallback_ != nullptr && plan_of(*fallback_).admits(call)) return *fallback_;
+  Values values = complete(call);
+  return default_kernel(default_config(operation_, values));
+}
+
+Dispatcher::Kernel& Dispatcher::choose_for_shape(const Values& call) {
+  Values values = complete(call);
+  set_dense_layout(operation_, values);
+  if (const Selector::Entry* entry = selector_.select(values)) return tuned_[entry->id];
+  if (fallback_ != nullptr && broken_requirement(operation_, fallback_->config, values) == nullptr) return *fallback_;
+  for (std::uint32_t i = 0; i < operation_.templates.size(); ++i) {
+    if (const auto config = default_config(operation_, i, values)) return default_kernel(*config);
+  }
+  // Padded rows may suit a template that dense ones do not.
+  values = complete(call);
+  return default_kernel(default_config(operation_, values));
+}
+
+Values Dispatcher::complete(const Values& call) const {
+  Values values = fixed_;
+  std::copy_n(&call[slot::dimension(0)], operation_.dimensions.size(), &values[slot::dimension(0)]);
+  for (std::size_t i = 0; i < operation_.arguments.size(); ++i) {
+    const Argument& argument = operation_.arguments[i];
+    if (argument.present(values) == 0) continue;
+    std::copy_n(&call[slot::argument(i)], std::max<std::size_t>(argument.shape.size(), 1), &values[slot::argument(i)]);
+  }
+  return values;
+}
+
+Dispatcher::Kernel& Dispatcher::default_kernel(const Config& config) {
+  const auto find = [&] {
+    Kernel* kernel = first_default_.load(std::memory_order_acquire);
+    while (kernel != nullptr && kernel->config != config) kernel = kernel->next_default;
+    return kernel;
+  };
+  Kernel* kernel = find();
+  if (kernel == nullptr) {
+    const std::lock_guard lock(mutex_);
+    kernel = find();
+    if (kernel == nullptr) {
+      kernel = &defaults_.emplace_back();
+      kernel->config = config;
+      kernel->next_default = first_default_;
+      first_default_.store(kernel, std::memory_order_release);
+    }
+  }
+  plan_of(*kernel);
+  return *kernel;
+}
+
+const LaunchPlan& Dispatcher::plan_of(Kernel& kernel) {
+  if (kernel.is_planned.load(std::memory_order_acquire)) return *kernel.plan;
+  const std::lock_guard lock(mutex_);
+  if (!kernel.plan) {
+    kernel.config_text = config_text(operation_, kernel.config);
+    kernel.plan = std::make_unique<LaunchPlan>(operation_, template_of(operation_, kernel.config),
+                                               with_parameters(kernel.config, fixed_));
+    kernel.is_planned.store(true, std::memory_order_release);
+  }
+  return *kernel.plan;
+}
+
+const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel) {
+  const std::lock_guard lock(mutex_);
+  if (kernel.is_loaded) return *kernel.plan;
+  const CompileJob job = compile_job(operation_, template_of(operation_, kernel.config), with_parameters(kernel.config, fixed_));
+  auto cubin = cubins_.find(job.key);
+  if (cubin == cubins_.end()) {
+    // The key covers the argument layout, so a cubin that was built for another one is never found.
+    const PackedCubin* stored = table_.find_cubin(job.key, kernel.winner != nullptr ? kernel.winner->compiler : "");
+    cubin = cubins_.emplace(job.key, stored != nullptr ? stored->unpack() : compile(job)).first;
+  }
+  kernel.plan->load(cubin->second);
+  kernel.is_loaded.store(true, std::memory_order_release);
+  return *kernel.plan;
+}
+
+warptune_selection Dispatcher::describe(const Kernel& kernel, const Values& call) const {
+  Dimensions dimensions{};
+  std::copy_n(&call[slot::dimension(0)], operation_.dimensions.size(), dimensions.begin());
+  warptune_match match = WARPTUNE_MATCH_DEFAULT;
+  if (&kernel == fallback_) {
+    match = WARPTUNE_MATCH_GENERAL;
+  } else if (kernel.winner != nullptr) {
+    match = selector_.is_same_shape(kernel.tuned_for, dimensions) ? WARPTUNE_MATCH_EXACT : WARPTUNE_MATCH_NEARBY;
+  }
+  return {match,
+          static_cast<std::int32_t>(kernel.winner != nullptr && kernel.winner->gpu != gpu_),
+          name_of(kernel.winner != nullptr ? kernel.winner->origin : Origin::kPredicted),
+          template_of(operation_, kernel.config).name.c_str(),
+          kernel.config_text.c_str(),
+          kernel.plan->scratch_bytes(call)};
+}
+
+}  // namespace wt

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <warptune/runtime.h>
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "cache/cache.hpp"
+#include "kernels/launch_plan.hpp"
+#include "runtime/selector.hpp"
+
+namespace wt {
+
+// Chooses and loads the kernels of one operation, with fixed options, for one device. Only `load` needs a GPU.
+class Dispatcher {
+ public:
+  // A config that may be launched. Its plan is built, and later loaded, when a call first needs that.
+  struct Kernel {
+    Config config;
+    const Winner* winner = nullptr;  // none for a default
+    Dimensions tuned_for{};
+    std::string config_text;
+    std::unique_ptr<LaunchPlan> plan;
+    std::atomic<bool> is_planned = false;
+    std::atomic<bool> is_loaded = false;
+    Kernel* next_default = nullptr;
+  };
+
+  Dispatcher(const Table& table, const Operation& operation, const Options& options, Gpu gpu);
+
+  // `call` holds the dimensions and the arguments.
+  Kernel& choose(const Values& call);
+  const LaunchPlan& load(Kernel& kernel) { return kernel.is_loaded.load(std::memory_order_acquire) ? *kernel.plan : load_slowly(kernel); }
+
+  [[nodiscard]] warptune_selection describe(const Kernel& kernel, const Values& call) const;
+
+ private:
+  // The kernel that a shape got last. A reader that sees half of a write finds that `check` does not match.
+  struct Memo {
+    std::atomic<std::uint64_t> check = 0;  // the shape's hash, xor the kernel's address
+    std::atomic<Kernel*> kernel = nullptr;
+  };
+  static constexpr std::size_t kMemoSize = 4096;
+
+  std::vector<Selector::Entry> adopt_winners(const Options& options);
+  Kernel& choose_for_shape(const Values& call);
+  Kernel& default_kernel(const Config& config);
+  [[nodiscard]] Values complete(const Values& call) const;
+  const LaunchPlan& plan_of(Kernel& kernel);
+  const LaunchPlan& load_slowly(Kernel& kernel);
+
+  const Table& table_;
+  const Operation& operation_;
+  Gpu gpu_;
+  Values fixed_;
+  std::vector<Constraint> requirements_;
+  std::deque<Kernel> tuned_;
+  Kernel* fallback_ = nullptr;
+  Selector selector_;
+  std::vector<Memo> memos_;
+
+  std::mutex mutex_;  // for first uses only
+  std::deque<Kernel> defaults_;
+  std::atomic<Kernel*> first_default_ = nullptr;
+  std::map<std::string, Cubin> cubins_;
+};
+
+}  // namespace wt

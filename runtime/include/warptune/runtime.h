@@ -1,0 +1,114 @@
+/* libruntime: launches the kernels that `warptune tune` chose. Every function may be called from any thread. */
+#ifndef WARPTUNE_RUNTIME_H
+#define WARPTUNE_RUNTIME_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WARPTUNE_API __attribute__((visibility("default")))
+#define WARPTUNE_MAX_RANK 6
+
+typedef enum warptune_status {
+  WARPTUNE_OK = 0,
+  WARPTUNE_BAD_INPUT = 1,
+  WARPTUNE_STORAGE_ERROR = 2,
+  WARPTUNE_CUDA_ERROR = 3,
+  WARPTUNE_COMPILE_ERROR = 4,
+  WARPTUNE_INTERNAL_ERROR = 5
+} warptune_status;
+
+typedef enum warptune_dtype {
+  WARPTUNE_FP8 = 1, /* e4m3 */
+  WARPTUNE_BF16 = 2,
+  WARPTUNE_FP16 = 3,
+  WARPTUNE_FP32 = 4,
+  WARPTUNE_FP64 = 5,
+  WARPTUNE_U8 = 6,
+  WARPTUNE_I32 = 7,
+  WARPTUNE_I64 = 8
+} warptune_dtype;
+
+typedef enum warptune_match {
+  WARPTUNE_MATCH_EXACT = 0,   /* the table has this very problem */
+  WARPTUNE_MATCH_NEARBY = 1,  /* the winner of another shape */
+  WARPTUNE_MATCH_GENERAL = 2, /* the table's kernel for calls that no winner can take */
+  WARPTUNE_MATCH_DEFAULT = 3  /* a template's default, compiled on first use */
+} warptune_match;
+
+/* A tensor on the device, or with rank 0 a number: a scalar, or a dimension that no tensor's shape gives. */
+typedef struct warptune_argument {
+  const char* name;
+  const void* data;
+  int32_t dtype; /* a warptune_dtype */
+  int32_t rank;
+  int64_t shape[WARPTUNE_MAX_RANK];
+  int64_t strides[WARPTUNE_MAX_RANK]; /* in elements; the last axis has stride 1 */
+  double number;
+} warptune_argument;
+
+/* The strings live as long as the operation. */
+typedef struct warptune_selection {
+  warptune_match match;
+  int32_t borrowed;   /* the winner is for another kind of GPU */
+  const char* origin; /* "measured", "shipped" or "predicted": of the winner, for the problem it was tuned on */
+  const char* template_name;
+  const char* config;
+  int64_t scratch_bytes; /* if not 0, a launch needs a u8 tensor "scratch" of this size */
+} warptune_selection;
+
+/* A row of a header that `warptune export` wrote. */
+typedef struct warptune_entry {
+  const char* op;
+  const char* problem;
+  const char* template_name;
+  const char* config;
+  const char* origin;
+  const char* fingerprint;
+  const char* gpu;
+  int32_t gpu_arch;
+  int32_t gpu_sms;
+} warptune_entry;
+
+typedef struct warptune_table warptune_table;
+typedef struct warptune_operation warptune_operation;
+typedef struct CUstream_st* warptune_stream; /* a cudaStream_t or a CUstream */
+
+/* The message of this thread's last failure. */
+WARPTUNE_API const char* warptune_last_error(void);
+
+/* Reads a cache or a table into memory, and closes the file. A null path means the default cache, which need not
+ * exist unless WARPTUNE_CACHE names it. Does not start CUDA. */
+WARPTUNE_API warptune_status warptune_open(const char* path, warptune_table** table);
+
+/* A table with no file. Its kernels are compiled on first use. */
+WARPTUNE_API warptune_status warptune_open_entries(const warptune_entry* entries, size_t count, warptune_table** table);
+
+/* Operations that came from the table, and graphs that hold its kernels, go on working. */
+WARPTUNE_API void warptune_close(warptune_table* table);
+
+/* `op` is an operation's name, or the path of its folder. `options` is like "dtype=fp8 bias=true", or null. Does not
+ * start CUDA. */
+WARPTUNE_API warptune_status warptune_prepare(const warptune_table* table, const char* op, const char* options,
+                                              warptune_operation** operation);
+
+WARPTUNE_API void warptune_release(warptune_operation* operation);
+
+/* Launches on `stream` in the current context. Once the kernel is loaded, it neither allocates, locks nor waits. */
+WARPTUNE_API warptune_status warptune_launch(const warptune_operation* operation, const warptune_argument* arguments,
+                                             size_t count, warptune_stream stream);
+
+/* Says what warptune_launch would run, and loads that kernel. */
+WARPTUNE_API warptune_status warptune_select(const warptune_operation* operation, const warptune_argument* arguments,
+                                             size_t count, warptune_selection* selection);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif

@@ -1,0 +1,97 @@
+#include "runtime/prepared_operation.hpp"
+
+#include <bit>
+
+#include "base/driver.hpp"
+#include "base/error.hpp"
+#include "cache/revalidate.hpp"
+
+namespace wt {
+namespace {
+
+// A thread that has made no CUDA call has no context yet. It gets the one that the CUDA runtime would give it for the
+// device that holds the tensors.
+CUdevice adopt_context(std::span<const warptune_argument> arguments) {
+  int ordinal = 0;
+  for (const warptune_argument& argument : arguments) {
+    if (argument.rank == 0 || argument.data == nullptr) continue;
+    const auto address = std::bit_cast<CUdeviceptr>(argument.data);
+    if (driver().cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) != CUDA_SUCCESS) {
+      reject("{} is not in a GPU's memory", argument.name);
+    }
+    break;
+  }
+  use_device(ordinal);
+  return ordinal;
+}
+
+// A header may be older than the library. Entries that the operation no longer offers give way to other matches.
+Table check_entries(const Table& table, const Operation& operation, const Gpu& gpu) {
+  Table checked;
+  for (Winner winner : table.winners) {
+    if (winner.op != operation.name || winner.gpu.arch != gpu.arch) continue;
+    winner.gpu.shared_bytes = gpu.shared_bytes;
+    try {
+      checked.winners.push_back(revalidate(operation, winner).record);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return checked;
+}
+
+}  // namespace
+
+OperationPtr find_operation(const Table& table, std::string_view name_or_path) {
+  if (const auto found = table.operations.find(name_or_path); found != table.operations.end()) return found->second;
+  return load_operation(name_or_path);
+}
+
+PreparedOperation::PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path, std::string_view options)
+    : table_(std::move(table)),
+      operation_(find_operation(*table_, name_or_path)),
+      options_(parse_options(*operation_, options)),
+      binder_(*operation_, options_) {}
+
+void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUstream stream) const {
+  Values call;
+  binder_.bind(arguments, call);
+  Dispatcher& dispatcher = current_dispatcher(arguments);
+  const LaunchPlan& plan = dispatcher.load(dispatcher.choose(call));
+  if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {
+    reject("scratch must hold {} bytes for this launch, not {}", needed, call[slot::kScratchBytes]);
+  }
+  plan.launch(call, stream);
+}
+
+warptune_selection PreparedOperation::select(std::span<const warptune_argument> arguments) const {
+  Values call;
+  binder_.bind(arguments, call);
+  Dispatcher& dispatcher = current_dispatcher(arguments);
+  Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  dispatcher.load(kernel);
+  return dispatcher.describe(kernel, call);
+}
+
+Dispatcher& PreparedOperation::current_dispatcher(std::span<const warptune_argument> arguments) const {
+  CUdevice ordinal = 0;
+  if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) ordinal = adopt_context(arguments);
+  if (ordinal >= kMaxDevices) fail(ErrorKind::kCuda, "device {} is past the limit of {} devices", ordinal, int{kMaxDevices});
+  Dispatcher* dispatcher = devices_[ordinal].ready.load(std::memory_order_acquire);
+  return dispatcher != nullptr ? *dispatcher : create_dispatcher(ordinal);
+}
+
+Dispatcher& PreparedOperation::create_dispatcher(CUdevice ordinal) const {
+  const std::lock_guard lock(mutex_);
+  Device& device = devices_[ordinal];
+  if (!device.dispatcher) {
+    const Gpu gpu = query_gpu(ordinal);
+    const bool is_stored = table_->defines(*operation_);
+    if (!is_stored) device.checked_entries = check_entries(*table_, *operation_, gpu);
+    device.dispatcher = std::make_unique<Dispatcher>(is_stored ? *table_ : device.checked_entries, *operation_, options_, gpu);
+    device.ready.store(device.dispatcher.get(), std::memory_order_release);
+  }
+  return *device.dispatcher;
+}
+
+}  // namespace wt

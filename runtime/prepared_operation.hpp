@@ -1,0 +1,40 @@
+#pragma once
+
+#include "runtime/binder.hpp"
+#include "runtime/dispatcher.hpp"
+
+namespace wt {
+
+// The table's revision of an operation, whose cubins it holds, or else the built-in one or the folder's.
+OperationPtr find_operation(const Table& table, std::string_view name_or_path);
+
+// An operation with fixed options, ready to launch on any device.
+class PreparedOperation {
+ public:
+  // `table` may hold winners of an operation that it does not define. They are checked here, and compiled on first use.
+  PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path, std::string_view options);
+
+  void launch(std::span<const warptune_argument> arguments, CUstream stream) const;
+  [[nodiscard]] warptune_selection select(std::span<const warptune_argument> arguments) const;
+
+ private:
+  static constexpr int kMaxDevices = 64;
+
+  struct Device {
+    std::atomic<Dispatcher*> ready = nullptr;
+    Table checked_entries;
+    std::unique_ptr<Dispatcher> dispatcher;
+  };
+
+  Dispatcher& current_dispatcher(std::span<const warptune_argument> arguments) const;
+  Dispatcher& create_dispatcher(CUdevice ordinal) const;
+
+  std::shared_ptr<const Table> table_;
+  OperationPtr operation_;
+  Options options_;
+  Binder binder_;
+  mutable std::mutex mutex_;
+  mutable std::array<Device, kMaxDevices> devices_;
+};
+
+}  // namespace wt

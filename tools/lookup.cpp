@@ -1,0 +1,105 @@
+#include "base/error.hpp"
+#include "cache/json.hpp"
+#include "cache/revalidate.hpp"
+#include "runtime/prepared_operation.hpp"
+#include "tools/command.hpp"
+#include "tools/lookup.hpp"
+#include "tools/text_table.hpp"
+
+namespace wt {
+namespace {
+
+// What has changed since the winner was measured, or nothing. `current` is the operation as it is today, if known.
+std::string staleness(const Winner& winner, const Operation* current) {
+  try {
+    if (current != nullptr && current->revision != winner.revision && !winner.is_fallback &&
+        revalidate(*current, winner).record.fingerprint != winner.fingerprint) {
+      return "the template changed";
+    }
+  } catch (const Error&) {
+    return "the template no longer offers this config";
+  }
+  try {
+    if (winner.origin == Origin::kMeasured && winner.compiler != compiler_version()) return "it was tuned with " + winner.compiler;
+  } catch (const Error&) {
+    return "";  // with no compiler here, there is none to differ from
+  }
+  return "";
+}
+
+int lookup(const Invocation& invocation) {
+  const Table table = invocation.read_table();
+  const auto [stored, current] = operation_revisions(table, invocation.operation_word());
+  const Operation& operation = *stored;
+  const std::vector<Problem> problems = parse_problems(operation, invocation.assignments());
+  const Gpu gpu = choose_gpu(invocation, gpus_of(table));
+
+  TextTable text({"problem", "match", "tuned for", "origin", "us", "config", "note"});
+  Json rows = Json::array();
+  std::map<Options, Dispatcher> dispatchers;
+  for (const Problem& problem : problems) {
+    check_problem(operation, problem, gpu);
+    Dispatcher& dispatcher = dispatchers.try_emplace(problem.options, table, operation, problem.options, gpu).first->second;
+    const Values call = problem_values(operation, problem, gpu);
+    const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+    const warptune_selection selection = dispatcher.describe(kernel, call);
+
+    const bool is_nearby = selection.match == WARPTUNE_MATCH_NEARBY;
+    const bool is_own = selection.match == WARPTUNE_MATCH_EXACT && selection.borrowed == 0;
+    const double time_us = is_own ? kernel.winner->time_us : 0;
+    const std::string stale = kernel.winner != nullptr ? staleness(*kernel.winner, current.get()) : "";
+    std::string note = selection.borrowed != 0 ? "borrowed from " + kernel.winner->gpu.name : "";
+    if (!stale.empty()) note += (note.empty() ? "stale: " : "; stale: ") + stale;
+    text.add({operation.name + " " + brief_text(operation, problem), name_of(selection.match),
+              is_nearby ? brief_text(operation, {kernel.tuned_for, problem.options}) : "", selection.origin, time_cell(time_us),
+              fmt::format("{} {}", selection.template_name, selection.config), note});
+    rows.push_back({{"op", operation.name},
+                    {"problem", assignments_json(problem_text(operation, problem))},
+                    {"gpu", gpu.name},
+                    {"match", name_of(selection.match)},
+                    {"tuned_for", is_nearby ? assignments_json(kernel.winner->problem) : Json()},
+                    {"origin", selection.origin},
+                    {"time_us", time_us > 0 ? Json(time_us) : Json()},
+                    {"template", selection.template_name},
+                    {"config", assignments_json(selection.config)},
+                    {"borrowed_from", selection.borrowed != 0 ? Json(kernel.winner->gpu.name) : Json()},
+                    {"stale", stale.empty() ? Json() : Json(stale)}});
+  }
+  if (invocation.has("json")) {
+    fmt::print("{}", json_text(rows));
+  } else {
+    text.print();
+  }
+  return 0;
+}
+
+}  // namespace
+
+const char* name_of(warptune_match match) { return std::array{"exact", "nearby", "general", "default"}[match]; }
+
+std::vector<Gpu> gpus_of(const Table& table) {
+  std::vector<Gpu> gpus;
+  for (const Winner& winner : table.winners) {
+    if (std::ranges::find(gpus, winner.gpu) == gpus.end()) gpus.push_back(winner.gpu);
+  }
+  return gpus;
+}
+
+Revisions operation_revisions(const Table& table, const std::string& name_or_path) {
+  const auto builtins = builtin_operation_names();
+  if (table.operations.contains(name_or_path) && std::ranges::find(builtins, name_or_path) == builtins.end()) {
+    return {table.operations.at(name_or_path), nullptr};
+  }
+  const OperationPtr current = load_operation(name_or_path);
+  return {table.operations.contains(current->name) ? table.operations.at(current->name) : current, current};
+}
+
+Command lookup_command() {
+  return {"lookup",
+          "OP NAME=VALUE[,VALUE...]...",
+          "Show which config libruntime launches for a problem, how near the match is, and its origin",
+          {{"gpu", "NAME", "the GPU (default: the local one, or the only one in the cache)"}, kCacheFlag, kJsonFlag},
+          lookup};
+}
+
+}  // namespace wt

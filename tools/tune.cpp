@@ -1,0 +1,114 @@
+#include <limits>
+#include <set>
+
+#include "base/error.hpp"
+#include "cache/json.hpp"
+#include "tools/command.hpp"
+#include "tools/text_table.hpp"
+#include "tuner/coordinator.hpp"
+
+namespace wt {
+namespace {
+
+TuneSettings read_settings(const Invocation& invocation) {
+  TuneSettings settings;
+  if (invocation.has("exhaustive") && invocation.has("budget")) reject("give --budget or --exhaustive, not both");
+  if (const auto budget = invocation.integer("budget", 1, 1'000'000)) settings.budget = *budget;
+  if (invocation.has("exhaustive")) settings.budget = std::numeric_limits<std::int32_t>::max();
+  if (const auto deadline = invocation.seconds("deadline")) settings.deadline = Seconds(*deadline);
+  settings.uses_shipped = !invocation.has("no-shipped");
+  settings.times_baseline = !invocation.has("no-baseline");
+  return settings;
+}
+
+std::vector<Task> read_tasks(const Invocation& invocation) {
+  const OperationPtr operation = load_operation(invocation.operation_word());
+  std::vector<Task> tasks;
+  std::set<Problem> seen;
+  for (const Problem& problem : parse_problems(*operation, invocation.assignments())) {
+    if (seen.insert(problem).second) tasks.push_back({operation, problem});
+  }
+  return tasks;
+}
+
+std::string title_of(const Task& task) { return task.operation->name + " " + brief_text(*task.operation, task.problem); }
+
+void print_table(const std::vector<TuneResult>& results) {
+  std::string baseline = "baseline";
+  for (const TuneResult& result : results) {
+    if (const auto& peer = result.task.operation->baseline) baseline = peer->library;
+  }
+  TextTable table({"problem", "us", "rate", "of limit", "vs default", "vs " + baseline, "origin", "config"});
+  for (const TuneResult& result : results) {
+    if (!result.winner) continue;
+    const Winner& winner = *result.winner;
+    const Roofline roofline(*result.task.operation, result.task.problem, winner.gpu, winner.time_us);
+    table.add({title_of(result.task), time_cell(winner.time_us), roofline.rate_cell(), roofline.share_cell(),
+               speedup_cell(winner.default_us, winner.time_us), speedup_cell(winner.baseline_us, winner.time_us),
+               name_of(winner.origin), winner.template_name + " " + winner.config});
+  }
+  table.print();
+}
+
+void print_json(const std::vector<TuneResult>& results) {
+  Json rows = Json::array();
+  for (const TuneResult& result : results) {
+    const Operation& operation = *result.task.operation;
+    Json row{{"op", operation.name}, {"problem", assignments_json(problem_text(operation, result.task.problem))}};
+    if (result.winner) {
+      row = winner_json(*result.winner);
+      const Roofline roofline(operation, result.task.problem, result.winner->gpu, result.winner->time_us);
+      if (roofline.share > 0) row.update({{"gbs", roofline.gbs}, {"tflops", roofline.tflops}, {"share_of_limit", roofline.share}});
+    } else {
+      row["error"] = result.error;
+    }
+    row.update({{"space", result.space}, {"measured", result.measured}, {"rejected", result.rejected}});
+    rows.push_back(std::move(row));
+  }
+  fmt::print("{}", json_text(rows));
+}
+
+int tune(const Invocation& invocation) {
+  const TuneSettings settings = read_settings(invocation);
+  const std::vector<Task> tasks = read_tasks(invocation);
+  const int jobs = invocation.jobs();
+  catch_interrupts();
+  Coordinator coordinator(invocation.text("gpu"), settings);
+  Store store(invocation.cache_path(), jobs);
+  if (!coordinator.can_measure()) {
+    fmt::print(stderr, "There is no {} here, so nothing is measured: configs are shipped or predicted.\n", coordinator.gpu().name);
+  }
+  const std::vector<TuneResult> results = coordinator.run(store, tasks);
+
+  (invocation.has("json") ? print_json : print_table)(results);
+  int status = 0;
+  for (const TuneResult& result : results) {
+    if (!result.winner) {
+      fmt::print(stderr, "warptune: {}: {}\n", title_of(result.task), result.error);
+      status = 1;
+    } else if (result.rejected > 0) {
+      fmt::print(stderr, "{}: {} rejected; the first was {}\n", title_of(result.task), result.rejected, result.first_rejection);
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+Command tune_command() {
+  return {"tune",
+          "OP NAME=VALUE[,VALUE...]...",
+          "Find and store the fastest correct config for each problem",
+          {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
+           {"budget", "N", "candidates to measure for each problem (default: 400)"},
+           {"exhaustive", nullptr, "measure every candidate"},
+           {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
+           {"no-shipped", nullptr, "ignore the measurements that come with warptune"},
+           {"no-baseline", nullptr, "do not time the vendor's library beside the winner"},
+           kJobsFlag,
+           kCacheFlag,
+           kJsonFlag},
+          tune};
+}
+
+}  // namespace wt

@@ -1,0 +1,166 @@
+#include "tuner/coordinator.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cache/exchange.hpp"
+#include "tuner/neighbours.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::size_t kHints = 8;
+
+// A problem's own failure is its result. A failure of the cache ends the run.
+void attempt(TuneResult& result, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kStorage) throw;
+    result.error = error.what();
+  }
+}
+
+std::map<const Operation*, Neighbours> gather_neighbours(Store& store, const std::vector<TuneResult*>& open, const Gpu& gpu,
+                                                         bool uses_shipped) {
+  std::map<const Operation*, Neighbours> all;
+  for (const TuneResult* result : open) all.try_emplace(result->task.operation.get(), *result->task.operation, gpu);
+  const auto add = [&](const std::vector<Winner>& winners) {
+    for (auto& [operation, neighbours] : all) {
+      for (const Winner& winner : winners) neighbours.add(winner);
+    }
+  };
+  add(store.read([](const Cache& cache) { return cache.winners(); }));
+  if (uses_shipped) add(shipped_winners());
+  return all;
+}
+
+std::optional<Winner> finished_winner(const Cache& cache, const Task& task, const Gpu& gpu, std::size_t budget) {
+  const Operation& operation = *task.operation;
+  auto winner = cache.winner({gpu, operation.name, problem_text(operation, task.problem)});
+  if (!winner || winner->origin != Origin::kMeasured || winner->revision != operation.revision ||
+      winner->compiler != compiler_version() || std::cmp_less(winner->budget, budget) ||
+      !cache.cubin(winner->cubin_key, winner->compiler)) {
+    return std::nullopt;
+  }
+  const auto fallback = cache.winner({gpu, operation.name, options_text(operation, task.problem.options)}, true);
+  return !fallback || cache.cubin(fallback->cubin_key, fallback->compiler) ? winner : std::nullopt;
+}
+
+}  // namespace
+
+Gpu require_profile(const std::string& name) {
+  if (auto profile = find_profile(name)) return *profile;
+  reject("no GPU here answers to {}, and --gpu knows only these without one: {}", quote(name), names_of(gpu_profiles()));
+}
+
+Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSettings& settings)
+    : settings_(settings), first_measurer_(0, settings.deadline) {
+  std::vector<Gpu> local;
+  try {
+    local = first_measurer_.list_gpus();
+  } catch (const Error& error) {
+    if (!wanted) reject("found no GPU: {}. To build a table without one, name it: --gpu h100", error.what());
+  }
+  const auto first = std::ranges::find_if(local, [&](const Gpu& gpu) { return !wanted || answers_to(gpu, *wanted); });
+  gpu_ = first != local.end() ? *first : require_profile(wanted.value_or(""));
+  for (std::size_t ordinal = 0; ordinal < local.size(); ++ordinal) {
+    if (local[ordinal] == gpu_) ordinals_.push_back(static_cast<int>(ordinal));
+  }
+}
+
+std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& tasks) {
+  static_cast<void>(compiler_version());  // without NVRTC every problem would fail alike
+  std::vector<TuneResult> results(tasks.size());
+  std::vector<TuneResult*> open;
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    TuneResult& result = results[i] = {tasks[i]};
+    attempt(result, [&] {
+      check_problem(*result.task.operation, result.task.problem, gpu_);
+      result.winner = store.read([&](const Cache& cache) { return finished_winner(cache, result.task, gpu_, settings_.budget); });
+      if (!result.winner) open.push_back(&result);
+    });
+  }
+  if (open.empty()) return results;
+  if (can_measure()) {
+    measure(store, open);
+  } else {
+    predict(store, open);
+  }
+  return results;
+}
+
+void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open) {
+  first_measurer_.use_device(ordinals_[0]);
+  first_measurer_.warm_up();
+  auto neighbours = gather_neighbours(store, open, gpu_, settings_.uses_shipped);
+  Progress progress(open.size());
+  std::mutex mutex;
+  std::size_t next = 0;
+  std::exception_ptr failure;
+
+  const auto work = [&](Measurer& measurer) {
+    std::unique_lock lock(mutex);
+    try {
+      while (next < open.size()) {
+        TuneResult& result = *open[next++];
+        Neighbours& known = neighbours.at(result.task.operation.get());
+        const std::vector<Config> hints = known.configs_near(result.task.problem, kHints);
+        lock.unlock();
+        attempt(result, [&] { ProblemTuner(store, measurer, progress, settings_, gpu_, result).run(hints); });
+        lock.lock();
+        if (result.winner) known.add(*result.winner);
+        if (!result.winner && result.measured == 0) progress.skip();
+      }
+    } catch (...) {
+      if (!lock) lock.lock();
+      if (!failure) failure = std::current_exception();
+      request_stop();
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    for (std::size_t i = 1; i < std::min(ordinals_.size(), open.size()); ++i) {
+      others.emplace_back([&, i] {
+        Measurer measurer(ordinals_[i], settings_.deadline);
+        work(measurer);
+      });
+    }
+    work(first_measurer_);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Coordinator::predict(Store& store, const std::vector<TuneResult*>& open) const {
+  for (const auto& [operation, neighbours] : gather_neighbours(store, open, gpu_, settings_.uses_shipped)) {
+    std::vector<std::pair<TuneResult*, ResolvedWinner>> predictions;
+    for (TuneResult* result : open) {
+      if (result->task.operation.get() != operation) continue;
+      attempt(*result, [&, &op = *operation, &known = neighbours] {
+        const ResolvedWinner winner = known.predict(result->task.problem);
+        store.cubin(op, winner.config, option_values(winner.problem.options, gpu_));
+        store.compile_fallback(op, gpu_, winner.problem.options);
+        predictions.emplace_back(result, winner);
+      });
+    }
+
+    Progress progress(predictions.size());
+    std::vector<TuneResult*> compiled;
+    std::vector<ResolvedWinner> winners;
+    for (const auto& prediction : predictions) {
+      attempt(*prediction.first, [&, &op = *operation] {
+        const auto& [result, winner] = prediction;
+        static_cast<void>(store.cubin(op, winner.config, option_values(winner.problem.options, gpu_)).get());
+        compiled.push_back(result);
+        winners.push_back(winner);
+      });
+      progress.advance(1, "compiling");
+    }
+    if (winners.empty()) continue;
+    const std::vector<Winner> standing = store.install(*operation, winners, Store::Merge::kKeepBetter);
+    for (std::size_t i = 0; i < compiled.size(); ++i) compiled[i]->winner = standing[i];
+  }
+}
+
+}  // namespace wt

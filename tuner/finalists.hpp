@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cache/records.hpp"
+
+namespace wt {
+
+// The place of the finalist with the best careful time. The first of `favoured` that is within the timer's noise of it
+// keeps the tie, so that repeated runs do not change kernels for nothing. Nothing, if all failed.
+std::optional<std::size_t> pick_winner(const std::vector<Verdict>& finals, const std::vector<std::size_t>& favoured);
+
+}  // namespace wt

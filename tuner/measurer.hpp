@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include "cache/records.hpp"
+#include "tuner/process.hpp"
+
+namespace wt {
+
+struct Contender {
+  Config config;
+  const Cubin* cubin;
+};
+
+struct FinalTimes {
+  std::vector<Verdict> verdicts;
+  double baseline_us = 0;
+};
+
+// Measures on one GPU, through a process that is replaced whenever a kernel faults or overruns the deadline.
+class Measurer {
+ public:
+  Measurer(int ordinal, Seconds deadline) : ordinal_(ordinal), deadline_(deadline) {}
+
+  // This process never starts CUDA itself.
+  std::vector<Gpu> list_gpus();
+  void use_device(int ordinal);
+  // Starts the slow parts of the set-up, and does not wait for them.
+  void warm_up();
+
+  // The cubins must outlive the problem.
+  void set_problem(const Operation& operation, const Problem& problem, const Cubin& harness, const Cubin& reference);
+
+  // Verifies, and times quickly. Once one sample is clearly over `best_us`, it takes no more.
+  Verdict screen(const Contender& contender, double best_us);
+
+  // Verifies again, and times carefully, in turns with each other and with the operation's baseline.
+  FinalTimes compare(const std::vector<Contender>& finalists, double rough_us, bool with_baseline);
+
+ private:
+  // A reply without its status, or why there is none.
+  struct Answer {
+    Message reply;
+    Verdict failure;
+  };
+
+  Answer ask(const Message& request, Seconds limit);
+  Message demand(const Message& request);
+  void load_problem();
+  void append(Message& request, const Contender& contender);
+
+  int ordinal_;
+  Seconds deadline_;
+  std::optional<WorkerProcess> worker_;
+  const Operation* operation_ = nullptr;
+  Message problem_request_;
+  bool problem_is_loaded_ = false;
+  std::set<std::string> sent_cubins_;
+};
+
+// The other side: `warptune --worker measure`.
+void run_measuring_worker();
+
+}  // namespace wt

@@ -1,0 +1,133 @@
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "tuner/baseline.hpp"
+#include "tuner/measurer.hpp"
+#include "tuner/timing.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::size_t kContenderFields = 4;
+constexpr int kFinalChecks = 3;
+constexpr int kFinalRounds = 7;
+
+class MeasuringWorker {
+ public:
+  // The first word of a reply is an outcome.
+  Message answer(const Message& request) {
+    try {
+      if (request[0] == "gpus") return describe_gpus();
+      if (request[0] == "problem") return set_problem(request);
+      return request[0] == "screen" ? screen(request) : compare(request);
+    } catch (const Error& error) {
+      // A fault stays with the context, so that every later call reports it.
+      const bool faulted = harness_ && driver().cuStreamSynchronize(harness_->stream()) != CUDA_SUCCESS;
+      return {name_of(faulted ? Outcome::kFault : Outcome::kNoLaunch), error.what()};
+    }
+  }
+
+  void warm_up(const Message& request) {
+    try {
+      start_device(request[1]);
+    } catch (const Error&) {
+      return;  // the first problem tries again, and reports it
+    }
+  }
+
+ private:
+  static Message describe_gpus() {
+    Message reply{name_of(Outcome::kOk)};
+    for (const Gpu& gpu : local_gpus()) {
+      reply.push_back(gpu.name);
+      for (const int number : {gpu.arch, gpu.sms, gpu.shared_bytes, gpu.bandwidth_gbs, gpu.clock_mhz}) {
+        reply.push_back(std::to_string(number));
+      }
+    }
+    return reply;
+  }
+
+  void start_device(const std::string& ordinal) {
+    if (gpu_) return;
+    use_device(std::stoi(ordinal));
+    gpu_ = query_gpu(std::stoi(ordinal));
+  }
+
+  Message set_problem(const Message& request) {
+    start_device(request[1]);
+    if (!harness_) harness_.emplace(Cubin{.image = request[2]});
+    bench_.reset();
+    operation_ = parse_operation(request[4], files_from(request, 6));
+    values_ = problem_values(*operation_, parse_problem(*operation_, request[5]), gpu_.value_or(Gpu()));
+    bench_ = std::make_unique<Workbench>(*harness_, *operation_, values_, Cubin{.image = request[3]});
+    return {name_of(Outcome::kOk)};
+  }
+
+  // Also reserves the scratch that the largest of them needs.
+  std::vector<Launcher> contenders(const Message& request) {
+    for (std::size_t at = 2; at < request.size(); at += kContenderFields) {
+      cubins_.try_emplace(request[at + 2], Cubin{.image = request[at + 3]});
+    }
+    std::vector<Launcher> launchers;
+    std::int64_t scratch_bytes = 0;
+    for (std::size_t at = 2; at < request.size(); at += kContenderFields) {
+      const Config config = parse_config(*operation_, request[at], request[at + 1]);
+      LaunchPlan plan(*operation_, template_of(*operation_, config), with_parameters(config, values_));
+      plan.load(cubins_.at(request[at + 2]));
+      scratch_bytes = std::max(scratch_bytes, plan.scratch_bytes(values_));
+      launchers.emplace_back([plan = std::move(plan)](const Values& call, CUstream stream) { plan.launch(call, stream); });
+    }
+    bench_->reserve_scratch(scratch_bytes);
+    return launchers;
+  }
+
+  Message screen(const Message& request) {
+    const Launcher launch = contenders(request)[0];
+    if (std::string complaint = bench_->verify(launch); !complaint.empty()) return {name_of(Outcome::kWrong), complaint};
+    // A single launch is timed with its latency, so the best time so far is the better guess unless this is far slower.
+    const double best_us = std::stod(request[1]);
+    const double rough_us = bench_->verified_us() > 4 * best_us + 100 || std::isinf(best_us) ? bench_->verified_us() : best_us;
+    return {name_of(Outcome::kOk), fmt::format("{}", screen_us(*bench_, launch, rough_us, 1.05 * best_us))};
+  }
+
+  Message compare(const Message& request) {
+    std::vector<Launcher> arms = contenders(request);
+    const std::size_t count = arms.size();
+    if (request[0] == "compare_with_baseline") {
+      if (auto baseline = best_baseline(*operation_, *bench_)) arms.push_back(std::move(*baseline));
+    }
+    const std::vector<double> times = interleaved_us(*bench_, arms, std::stod(request[1]), kFinalRounds);
+    Message reply{name_of(Outcome::kOk)};
+    for (std::size_t i = 0; i < count; ++i) {
+      std::string complaint;
+      for (int check = 0; check < kFinalChecks && complaint.empty(); ++check) complaint = bench_->verify(arms[i]);
+      reply.insert(reply.end(), {complaint, fmt::format("{}", times[i])});
+    }
+    reply.push_back(fmt::format("{}", arms.size() > count ? times.back() : 0));
+    return reply;
+  }
+
+  std::optional<Gpu> gpu_;
+  std::optional<Harness> harness_;
+  OperationPtr operation_;
+  Values values_{};
+  std::unique_ptr<Workbench> bench_;
+  std::map<std::string, Cubin> cubins_;
+};
+
+}  // namespace
+
+void run_measuring_worker() {
+  const Channel channel(become_worker());
+  MeasuringWorker worker;
+  while (const auto request = channel.receive()) {
+    if (request->front() == "warm_up") {
+      worker.warm_up(*request);
+    } else {
+      channel.send(worker.answer(*request));
+    }
+  }
+}
+
+}  // namespace wt

@@ -1,0 +1,232 @@
+#include "tuner/problem_tuner.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "tuner/finalists.hpp"
+#include "tuner/harness.hpp"
+#include "tuner/search_space.hpp"
+
+namespace wt {
+namespace {
+
+constexpr std::size_t kFinalists = 6;
+constexpr std::size_t kOldLeaders = 8;
+constexpr Seconds kSaveInterval{0.5};
+
+std::optional<double> time_of(const Verdict& verdict) {
+  return verdict.outcome == Outcome::kOk ? std::optional(verdict.time_us) : std::nullopt;
+}
+
+// A stored config, if the operation still offers it for this call.
+std::optional<Config> still_offered(const Operation& operation, Values values, const auto& record) {
+  try {
+    const Config config = parse_config(operation, record.template_name, record.config, &values);
+    return broken_requirement(operation, config, values) == nullptr ? std::optional(config) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ProblemTuner::ProblemTuner(Store& store, Measurer& measurer, Progress& progress, const TuneSettings& settings, const Gpu& gpu,
+                           TuneResult& result)
+    : store_(store),
+      measurer_(measurer),
+      progress_(progress),
+      settings_(settings),
+      result_(result),
+      operation_(*result.task.operation),
+      key_{gpu, operation_.name, problem_text(operation_, result.task.problem)},
+      values_(problem_values(operation_, result.task.problem, gpu)),
+      title_(operation_.name + " " + brief_text(operation_, result.task.problem)),
+      harness_(store.cubin(harness_job(gpu.arch))),
+      reference_(store.cubin(compile_job(operation_, operation_.reference, values_))) {}
+
+void ProblemTuner::run(const std::vector<Config>& hints) {
+  store_.compile_fallback(operation_, key_.gpu, result_.task.problem.options);
+  recall(hints);
+  Search search(describe_configs(operation_, values_, configs_), settings_.budget, hash_bytes(key_.problem));
+  for (const auto& [candidate, verdict] : verdicts_) search.observe(candidate, time_of(verdict));
+  try {
+    for (fill_queue(search); !queue_.empty(); fill_queue(search)) measure_next(search);
+    if (planned_ == 0) progress_.advance(1, title_);
+    decide();
+  } catch (...) {
+    save();
+    throw;
+  }
+}
+
+// Takes up earlier measurements that still hold. The best of those that do not are measured again first.
+void ProblemTuner::recall(const std::vector<Config>& hints) {
+  std::vector<std::pair<Config, Verdict>> valid;
+  std::vector<std::pair<double, Config>> outdated;
+  std::size_t spent = 0;
+  for (const Measurement& old : store_.read([&](const Cache& cache) { return cache.measurements(key_); })) {
+    const auto config = still_offered(operation_, values_, old);
+    if (!config) continue;
+    if (old.compiler == compiler_version() && old.fingerprint == fingerprint(operation_, *config, values_)) {
+      valid.emplace_back(*config, old.verdict);
+      spent += old.revision == operation_.revision ? 1 : 0;
+    } else if (old.verdict.outcome == Outcome::kOk) {
+      outdated.emplace_back(old.verdict.time_us, *config);
+    }
+  }
+  std::ranges::sort(outdated);
+  outdated.resize(std::min(outdated.size(), kOldLeaders));
+
+  configs_ = enumerate_configs(operation_, values_);
+  std::optional<Config> default_one;
+  for (std::uint32_t i = 0; i < operation_.templates.size() && !default_one; ++i) {
+    Values values = values_;
+    default_one = default_config(operation_, i, values);
+  }
+  const auto stored = store_.read([&](const Cache& cache) { return cache.winner(key_); });
+  const auto incumbent = stored ? still_offered(operation_, values_, *stored) : std::nullopt;
+  std::vector<Config> seeds;
+  for (const auto& config : {default_one, incumbent}) {
+    if (config) seeds.push_back(*config);
+  }
+  for (const auto& [time, config] : outdated) seeds.push_back(config);
+  seeds.insert(seeds.end(), hints.begin(), hints.end());
+
+  // Preferences narrow the search, but do not shut out a config that has already done well.
+  std::vector<Config> extra = seeds;
+  for (const auto& [config, verdict] : valid) extra.push_back(config);
+  std::ranges::sort(extra);
+  std::vector<Config> all;
+  std::ranges::set_union(configs_, extra, std::back_inserter(all));
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  configs_ = std::move(all);
+
+  for (const auto& [config, verdict] : valid) {
+    verdicts_[place_of(config)] = verdict;
+    best_us_ = std::min(best_us_, time_of(verdict).value_or(INFINITY));
+  }
+  for (const Config& config : seeds) seeds_.push_back(place_of(config));
+  if (default_one) default_ = place_of(*default_one);
+  if (incumbent) incumbent_ = place_of(*incumbent);
+  result_.space = configs_.size();
+  planned_ = std::min(settings_.budget - std::min(spent, settings_.budget), configs_.size() - verdicts_.size());
+}
+
+std::size_t ProblemTuner::place_of(const Config& config) const {
+  return std::ranges::lower_bound(configs_, config) - configs_.begin();
+}
+
+// Proposes only until something is ready to measure or every compiler is busy, so that proposals see the latest times.
+void ProblemTuner::fill_queue(Search& search) {
+  while (result_.measured + queue_.size() < planned_ && std::ssize(queue_) < 4 * std::int64_t{store_.jobs()} &&
+         std::ranges::none_of(queue_, is_ready, &Queued::cubin)) {
+    while (!seeds_.empty() && !search.claim(seeds_.front())) seeds_.pop_front();
+    const auto candidate = seeds_.empty() ? search.propose() : seeds_.front();
+    if (!candidate) return;
+    queue_.push_back({*candidate, store_.cubin(operation_, configs_[*candidate], values_)});
+  }
+}
+
+void ProblemTuner::measure_next(Search& search) {
+  check_interrupt();
+  const auto ready = std::ranges::find_if(queue_, is_ready, &Queued::cubin);
+  if (ready == queue_.end()) {
+    queue_.front().cubin.wait_for(std::chrono::milliseconds(2));
+    return;
+  }
+  const Queued next = *ready;
+  queue_.erase(ready);
+  const Verdict verdict = screen(next);
+  ++result_.measured;
+  record(next.candidate, verdict);
+  search.observe(next.candidate, time_of(verdict));
+  best_us_ = std::min(best_us_, time_of(verdict).value_or(INFINITY));
+
+  const bool was_costly = verdict.outcome == Outcome::kFault || verdict.outcome == Outcome::kTimeout;
+  if (was_costly || std::chrono::steady_clock::now() - saved_at_ > kSaveInterval) save();
+  progress_.advance(1. / static_cast<double>(planned_),
+                    fmt::format("{}: {} of {}, best {:.2f} us", title_, result_.measured, planned_, best_us_));
+}
+
+Verdict ProblemTuner::screen(const Queued& queued) {
+  try {
+    static_cast<void>(queued.cubin.get());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kCompile) throw;
+    const std::string_view log = error.what();
+    return {Outcome::kNoCompile, 0, std::string(log.substr(0, log.find('\n')))};
+  }
+  load_problem();
+  return measurer_.screen({configs_[queued.candidate], &queued.cubin.get()}, best_us_);
+}
+
+void ProblemTuner::load_problem() {
+  if (!problem_is_loaded_) measurer_.set_problem(operation_, result_.task.problem, harness_.get(), reference_.get());
+  problem_is_loaded_ = true;
+}
+
+void ProblemTuner::record(std::size_t candidate, const Verdict& verdict) {
+  const Config& config = configs_[candidate];
+  verdicts_[candidate] = verdict;
+  unsaved_.push_back({fingerprint(operation_, config, values_), compiler_version(), operation_.revision,
+                      template_of(operation_, config).name, config_text(operation_, config), verdict});
+}
+
+void ProblemTuner::save() {
+  if (!unsaved_.empty()) store_.save(key_, std::exchange(unsaved_, {}));
+  saved_at_ = std::chrono::steady_clock::now();
+}
+
+std::vector<std::size_t> ProblemTuner::choose_finalists() const {
+  std::vector<std::pair<double, std::size_t>> ranking;
+  for (const auto& [candidate, verdict] : verdicts_) {
+    if (verdict.outcome == Outcome::kOk) ranking.emplace_back(verdict.time_us, candidate);
+  }
+  std::ranges::sort(ranking);
+  std::vector<std::size_t> finalists;
+  for (const auto& [time, candidate] : ranking) {
+    if (finalists.size() < kFinalists || candidate == default_ || candidate == incumbent_) finalists.push_back(candidate);
+  }
+  return finalists;
+}
+
+void ProblemTuner::decide() {
+  // Finalists that fail their second check make way for the next best.
+  for (auto finalists = choose_finalists(); !finalists.empty() && !result_.winner; finalists = choose_finalists()) {
+    std::vector<CubinFuture> cubins;
+    std::vector<Contender> contenders;
+    for (const std::size_t candidate : finalists) cubins.push_back(store_.cubin(operation_, configs_[candidate], values_));
+    for (std::size_t i = 0; i < finalists.size(); ++i) contenders.push_back({configs_[finalists[i]], &cubins[i].get()});
+    load_problem();
+    const FinalTimes finals = measurer_.compare(contenders, verdicts_[finalists[0]].time_us, settings_.times_baseline);
+
+    std::vector<std::size_t> favoured;
+    double default_us = 0;
+    for (std::size_t i = 0; i < finalists.size(); ++i) {
+      if (finals.verdicts[i].outcome != Outcome::kOk) record(finalists[i], finals.verdicts[i]);
+      if (finalists[i] == incumbent_) favoured.insert(favoured.begin(), i);
+      if (finalists[i] == default_) favoured.push_back(i);
+      if (finalists[i] == default_) default_us = time_of(finals.verdicts[i]).value_or(0);
+    }
+    save();
+    const auto best = pick_winner(finals.verdicts, favoured);
+    if (!best) continue;
+    ResolvedWinner winner = make_winner(operation_, key_.gpu, result_.task.problem, contenders[*best].config);
+    winner.record.origin = Origin::kMeasured;
+    winner.record.time_us = finals.verdicts[*best].time_us;
+    winner.record.default_us = default_us;
+    winner.record.baseline_us = finals.baseline_us;
+    winner.record.budget = static_cast<std::int64_t>(settings_.budget);
+    result_.winner = store_.install(operation_, {winner}, Store::Merge::kReplace)[0];
+  }
+
+  for (const auto& [candidate, verdict] : verdicts_) {
+    if (verdict.outcome == Outcome::kOk || result_.rejected++ > 0) continue;
+    result_.first_rejection = fmt::format("{} {}: {}", template_of(operation_, configs_[candidate]).name,
+                                          config_text(operation_, configs_[candidate]), verdict.detail);
+  }
+  if (!result_.winner) reject("all {} candidates were rejected; the first was {}", result_.rejected, result_.first_rejection);
+}
+
+}  // namespace wt

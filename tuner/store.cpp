@@ -1,0 +1,129 @@
+#include "tuner/store.hpp"
+
+#include "base/error.hpp"
+
+namespace wt {
+
+bool is_ready(const CubinFuture& cubin) { return cubin.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+
+CubinFuture Store::cubin(const CompileJob& job) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;
+  if (auto stored = cache_.cubin(job.key, compiler_version())) {
+    std::promise<Cubin> ready;
+    ready.set_value(std::move(*stored));
+    return cubins_[job.key] = ready.get_future();
+  }
+  return cubins_[job.key] = unsaved_.emplace_back(pool_.submit(job));
+}
+
+CubinFuture Store::cubin(const Operation& operation, const Config& config, const Values& values) {
+  return cubin(compile_job(operation, template_of(operation, config), with_parameters(config, values)));
+}
+
+void Store::write(const std::function<void()>& action) {
+  const std::lock_guard lock(mutex_);
+  std::vector<CubinFuture> running;
+  std::vector<PackedCubin> finished;
+  for (const CubinFuture& cubin : unsaved_) {
+    try {
+      if (is_ready(cubin)) {
+        finished.push_back(PackedCubin::pack(cubin.get()));
+      } else {
+        running.push_back(cubin);
+      }
+    } catch (const std::exception&) {
+      continue;  // whoever asked for it hears why it failed
+    }
+  }
+  cache_.write_together([&] {
+    for (const PackedCubin& cubin : finished) cache_.put_cubin(cubin);
+    action();
+  });
+  unsaved_ = std::move(running);
+}
+
+void Store::save(const ProblemKey& key, const std::vector<Measurement>& measurements) {
+  write([&] { cache_.put_measurements(key, measurements); });
+}
+
+Store::Pending Store::with_cubin(const Operation& operation, const ResolvedWinner& winner) {
+  Pending pending{winner.record, cubin(operation, winner.config, option_values(winner.problem.options, winner.record.gpu))};
+  pending.record.compiler = compiler_version();
+  return pending;
+}
+
+std::optional<Store::Pending> Store::fallback(const Operation& operation, const Gpu& gpu, const Options& options) {
+  const auto config = fallback_config(operation, options, gpu);
+  if (!config) return std::nullopt;
+  const std::string text = options_text(operation, options);
+  ResolvedWinner winner = make_winner(operation, gpu, parse_problem(operation, text, Missing::kIsExample), *config);
+  winner.record.problem = text;
+  winner.record.is_fallback = true;
+  return with_cubin(operation, winner);
+}
+
+void Store::compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options) { fallback(operation, gpu, options); }
+
+std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
+  std::vector<Pending> carried;
+  const std::lock_guard lock(mutex_);
+  if (adopted_revisions_.contains(operation.name + operation.revision)) return carried;
+  for (const Winner& old : cache_.winners_of_other_revisions(operation)) {
+    try {
+      if (old.is_fallback) {
+        if (auto renewed = fallback(operation, old.gpu, parse_options(operation, old.problem))) carried.push_back(*renewed);
+        continue;
+      }
+      ResolvedWinner winner = revalidate(operation, old);
+      winner.record.compiler = old.compiler;
+      carried.push_back(winner.record.cubin_key == old.cubin_key ? Pending{winner.record, {}} : with_cubin(operation, winner));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kInput) throw;  // otherwise it stays in the cache, stale and never launched
+    }
+  }
+  std::erase_if(carried, [](const Pending& pending) {
+    try {
+      return pending.cubin.valid() && pending.cubin.get().image.empty();
+    } catch (const Error&) {
+      return true;  // so does one that no longer compiles
+    }
+  });
+  return carried;
+}
+
+std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge) {
+  std::vector<Pending> pending;
+  std::vector<Pending> fallbacks;
+  std::set<std::tuple<std::string, int, int, Options>> variants;
+  for (const ResolvedWinner& winner : winners) {
+    pending.push_back(with_cubin(operation, winner));
+    const Gpu& gpu = winner.record.gpu;
+    if (!variants.emplace(gpu.name, gpu.arch, gpu.sms, winner.problem.options).second) continue;
+    if (auto general = fallback(operation, gpu, winner.problem.options)) fallbacks.push_back(*general);
+  }
+  for (const auto* list : {&pending, &fallbacks}) {
+    for (const Pending& one : *list) static_cast<void>(one.cubin.get());
+  }
+  const std::vector<Pending> carried = carry_over(operation);
+
+  std::vector<Winner> standing;
+  const auto put = [&](const Winner& record, Merge how) {
+    const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
+    const bool keeps_old = how == Merge::kKeepBetter && old && old->revision == record.revision && !outranks(record, *old) &&
+                           cache_.cubin(old->cubin_key, old->compiler);
+    if (!keeps_old) cache_.put_winner(record);
+    return keeps_old ? *old : record;
+  };
+  const std::lock_guard lock(mutex_);
+  write([&] {
+    cache_.put_operation(operation);
+    for (const Pending& one : carried) put(one.record, Merge::kKeepBetter);
+    for (const Pending& one : fallbacks) put(one.record, Merge::kReplace);
+    for (const Pending& one : pending) standing.push_back(put(one.record, merge));
+  });
+  adopted_revisions_.insert(operation.name + operation.revision);
+  return standing;
+}
+
+}  // namespace wt
