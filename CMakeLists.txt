@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(warptune VERSION 0.1.0 LANGUAGES CXX)
 
-option(WARPTUNE_TESTS "Build the tests" OFF)
+option(WARPTUNE_TESTS "Build the tests and the benchmarks" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -40,4 +40,5 @@ add_subdirectory(tools)
 if(WARPTUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

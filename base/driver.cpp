@@ -14,16 +14,11 @@ namespace {
   fail(ErrorKind::kCuda, "{} failed: {} ({})", call, meaning, name);
 }
 
-Driver start() {
-  Driver api;
-  if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS) throw_error(api, result, "cuInit");
-  return api;
-}
-
 }  // namespace
 
-const Driver& driver() {
-  static const Driver api = start();
+Driver start_driver() {
+  Driver api;
+  if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS) throw_error(api, result, "cuInit");
   return api;
 }
 

@@ -29,6 +29,7 @@ struct Driver {
   WT_IMPORT(cuKernelSetAttribute);
   WT_IMPORT(cuLaunchKernelEx);
   WT_IMPORT(cuTensorMapEncodeTiled);
+  WT_IMPORT(cuTensorMapReplaceAddress);
   WT_IMPORT(cuThreadExchangeStreamCaptureMode);
   WT_IMPORT(cuMemAlloc);
   WT_IMPORT(cuMemFree);
@@ -53,8 +54,13 @@ struct Driver {
   WT_IMPORT(cuGraphExecDestroy);
 };
 
-// Loads and starts the driver on first use, and not before: a process that has started CUDA cannot fork.
-const Driver& driver();
+Driver start_driver();
+
+// Starts on first use, and not before: a process that has started CUDA cannot fork.
+inline const Driver& driver() {
+  static const Driver api = start_driver();
+  return api;
+}
 
 [[noreturn]] void throw_cuda_error(CUresult result, const char* call);
 

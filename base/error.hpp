@@ -25,10 +25,11 @@ template <class... Args>
   throw Error(kind, fmt::format(message, std::forward<Args>(args)...));
 }
 
-// For input that the caller can correct.
+// For input that the caller can correct. It takes values, so that the checks on the launch path keep theirs in
+// registers.
 template <class... Args>
-[[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... args) {
-  fail(ErrorKind::kInput, message, std::forward<Args>(args)...);
+[[noreturn, gnu::cold, gnu::noinline]] void reject(fmt::format_string<Args...> message, Args... args) {
+  fail(ErrorKind::kInput, message, std::move(args)...);
 }
 
 // Runs `action`, and puts `context` before the message of any Error.

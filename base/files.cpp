@@ -45,7 +45,8 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
 }
 
 StagedFile::StagedFile(const fs::path& target)
-    : target_(fs::weakly_canonical(target)), path_(fmt::format("{}.{:08x}.tmp", target_.string(), std::random_device()())) {
+    : target_(fs::weakly_canonical(target)),
+      path_(fmt::format("{}.{:08x}.tmp", target_.string(), std::random_device()())) {
   if (!File(std::fopen(path_.c_str(), "wbxe"))) cannot("write", target);
   if (fs::is_regular_file(target_)) fs::permissions(path_, fs::status(target_).permissions() | fs::perms::owner_write);
 }

@@ -58,8 +58,8 @@ Gpu query_gpu(int ordinal) {
   std::array<char, 256> name{};
   WT_CUDA(cuDeviceGetName(name.data(), name.size(), device));
   // Memory moves on both edges of its clock, which the driver gives in kHz.
-  const double bytes_per_second =
-      2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+  const double bytes_per_second = 2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                                  attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   return {.name = name.data(),
           .arch = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),

@@ -14,7 +14,8 @@ constexpr const char* kGpuColumns = "name, arch, sms, shared_bytes, bandwidth_gb
 constexpr const char* kWinnerColumns =
     "gpu, op, problem, is_fallback, template, config, origin, time_us, default_us, baseline_us, fingerprint, revision, "
     "cubin, compiler, budget";
-constexpr const char* kMeasurementColumns = "fingerprint, compiler, revision, template, config, outcome, time_us, detail";
+constexpr const char* kMeasurementColumns =
+    "fingerprint, compiler, revision, template, config, outcome, time_us, detail";
 
 Gpu read_gpu(Query& row) {
   const auto number = [&] { return static_cast<int>(row.integer()); };
@@ -52,18 +53,22 @@ std::optional<fs::path> default_cache_path() {
   return std::nullopt;
 }
 
-Cache::Cache(const fs::path& path, Mode mode) : database_(with_folder(path, mode), mode) { open_schema(database_, mode); }
+Cache::Cache(const fs::path& path, Mode mode) : database_(with_folder(path, mode), mode) {
+  open_schema(database_, mode);
+}
 
 std::vector<std::string> Cache::operation_names() const {
   std::vector<std::string> names;
-  for (Query row = database_.query("SELECT name FROM operations ORDER BY name"); row.next();) names.push_back(row.text());
+  for (Query row = database_.query("SELECT name FROM operations ORDER BY name"); row.next();)
+    names.push_back(row.text());
   return names;
 }
 
 OperationPtr Cache::operation(const std::string& name) const {
   SourceFiles files;
   std::string revision;
-  for (Query row = database_.query("SELECT revision, path, text FROM operations JOIN operation_files ON op = name WHERE name = ?", name);
+  for (Query row = database_.query(
+           "SELECT revision, path, text FROM operations JOIN operation_files ON op = name WHERE name = ?", name);
        row.next();) {
     revision = row.text();
     const std::string path = row.text();
@@ -78,7 +83,9 @@ OperationPtr Cache::operation(const std::string& name) const {
 
 void Cache::put_operation(const Operation& operation) const {
   write_together([&] {
-    if (database_.query("SELECT 1 FROM operations WHERE name = ? AND revision = ?", operation.name, operation.revision).next()) return;
+    if (database_.query("SELECT 1 FROM operations WHERE name = ? AND revision = ?", operation.name, operation.revision)
+            .next())
+      return;
     database_.execute("REPLACE INTO operations VALUES (?, ?)", operation.name, operation.revision);
     database_.execute("DELETE FROM operation_files WHERE op = ?", operation.name);
     for (const auto& [path, text] : operation.files) {
@@ -96,8 +103,8 @@ std::vector<Gpu> Cache::gpus() const {
 }
 
 void Cache::put_gpu(const Gpu& gpu) const {
-  database_.execute(fmt::format("INSERT OR IGNORE INTO gpus ({}) VALUES (?, ?, ?, ?, ?, ?)", kGpuColumns), gpu.name, gpu.arch,
-                    gpu.sms, gpu.shared_bytes, gpu.bandwidth_gbs, gpu.clock_mhz);
+  database_.execute(fmt::format("INSERT OR IGNORE INTO gpus ({}) VALUES (?, ?, ?, ?, ?, ?)", kGpuColumns), gpu.name,
+                    gpu.arch, gpu.sms, gpu.shared_bytes, gpu.bandwidth_gbs, gpu.clock_mhz);
 }
 
 std::vector<Winner> Cache::read_winners(Query rows) const {
@@ -122,13 +129,15 @@ std::vector<Winner> Cache::winners() const {
 }
 
 std::vector<Winner> Cache::winners_of_other_revisions(const Operation& operation) const {
-  return read_winners(database_.query(fmt::format("SELECT {} FROM winners WHERE op = ? AND revision != ?", kWinnerColumns),
-                                      operation.name, operation.revision));
+  return read_winners(
+      database_.query(fmt::format("SELECT {} FROM winners WHERE op = ? AND revision != ?", kWinnerColumns),
+                      operation.name, operation.revision));
 }
 
 std::optional<Winner> Cache::winner(const ProblemKey& key, bool is_fallback) const {
   const auto found = read_winners(database_.query(
-      fmt::format("SELECT {} FROM winners WHERE gpu = {} AND op = ? AND is_fallback = ? AND problem = ?", kWinnerColumns, kGpuId),
+      fmt::format("SELECT {} FROM winners WHERE gpu = {} AND op = ? AND is_fallback = ? AND problem = ?",
+                  kWinnerColumns, kGpuId),
       key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, is_fallback, key.problem));
   return found.empty() ? std::nullopt : std::optional(found[0]);
 }
@@ -136,15 +145,17 @@ std::optional<Winner> Cache::winner(const ProblemKey& key, bool is_fallback) con
 void Cache::put_winner(const Winner& w) const {
   write_together([&] {
     put_gpu(w.gpu);
-    database_.execute(
-        fmt::format("REPLACE INTO winners ({}) VALUES ({}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", kWinnerColumns, kGpuId),
-        w.gpu.name, w.gpu.arch, w.gpu.sms, w.op, w.problem, w.is_fallback, w.template_name, w.config, name_of(w.origin),
-        w.time_us, w.default_us, w.baseline_us, w.fingerprint, w.revision, w.cubin_key, w.compiler, w.budget);
+    database_.execute(fmt::format("REPLACE INTO winners ({}) VALUES ({}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                  kWinnerColumns, kGpuId),
+                      w.gpu.name, w.gpu.arch, w.gpu.sms, w.op, w.problem, w.is_fallback, w.template_name, w.config,
+                      name_of(w.origin), w.time_us, w.default_us, w.baseline_us, w.fingerprint, w.revision, w.cubin_key,
+                      w.compiler, w.budget);
   });
 }
 
 std::optional<PackedCubin> Cache::packed_cubin(const std::string& key, const std::string& compiler) const {
-  Query row = database_.query("SELECT size, checksum, image, log FROM cubins WHERE key = ? AND compiler = ?", key, compiler);
+  Query row =
+      database_.query("SELECT size, checksum, image, log FROM cubins WHERE key = ? AND compiler = ?", key, compiler);
   if (!row.next()) return std::nullopt;
   return PackedCubin{static_cast<std::size_t>(row.integer()), row.text(), {key, compiler, row.text(), row.text()}};
 }
@@ -156,18 +167,23 @@ std::optional<Cubin> Cache::cubin(const std::string& key, const std::string& com
 }
 
 void Cache::put_cubin(const PackedCubin& packed) const {
-  database_.execute("REPLACE INTO cubins VALUES (?, ?, ?, ?, ?, ?)", packed.cubin.key, packed.cubin.compiler, packed.size,
-                    packed.checksum, packed.cubin.log, Blob{packed.cubin.image});
+  database_.execute("REPLACE INTO cubins VALUES (?, ?, ?, ?, ?, ?)", packed.cubin.key, packed.cubin.compiler,
+                    packed.size, packed.checksum, packed.cubin.log, Blob{packed.cubin.image});
 }
 
 std::vector<Measurement> Cache::measurements(const ProblemKey& key) const {
   std::vector<Measurement> measurements;
-  for (Query row = database_.query(fmt::format("SELECT {} FROM measurements WHERE gpu = {} AND op = ? AND problem = ? ORDER BY rowid",
-                                               kMeasurementColumns, kGpuId),
-                                   key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);
+  for (Query row = database_.query(
+           fmt::format("SELECT {} FROM measurements WHERE gpu = {} AND op = ? AND problem = ? ORDER BY rowid",
+                       kMeasurementColumns, kGpuId),
+           key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);
        row.next();) {
-    measurements.push_back(
-        {row.text(), row.text(), row.text(), row.text(), row.text(), {parse_outcome(row.text()), row.real(), row.text()}});
+    measurements.push_back({row.text(),
+                            row.text(),
+                            row.text(),
+                            row.text(),
+                            row.text(),
+                            {parse_outcome(row.text()), row.real(), row.text()}});
   }
   return measurements;
 }
@@ -175,7 +191,8 @@ std::vector<Measurement> Cache::measurements(const ProblemKey& key) const {
 std::vector<ProblemKey> Cache::measured_problems() const {
   std::vector<ProblemKey> keys;
   for (Query row = database_.query(fmt::format(
-           "SELECT {}, op, problem FROM (SELECT DISTINCT gpu, op, problem FROM measurements) JOIN gpus ON id = gpu", kGpuColumns));
+           "SELECT {}, op, problem FROM (SELECT DISTINCT gpu, op, problem FROM measurements) JOIN gpus ON id = gpu",
+           kGpuColumns));
        row.next();) {
     keys.push_back({read_gpu(row), row.text(), row.text()});
   }
@@ -192,8 +209,9 @@ void Cache::put_measurements(const ProblemKey& key, const std::vector<Measuremen
   write_together([&] {
     put_gpu(key.gpu);
     for (const Measurement& m : measurements) {
-      database_.execute(sql, key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem, m.fingerprint, m.compiler, m.revision,
-                        m.template_name, m.config, name_of(m.verdict.outcome), m.verdict.time_us, m.verdict.detail);
+      database_.execute(sql, key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem, m.fingerprint, m.compiler,
+                        m.revision, m.template_name, m.config, name_of(m.verdict.outcome), m.verdict.time_us,
+                        m.verdict.detail);
     }
   });
 }
@@ -203,7 +221,8 @@ Table Cache::read_table() const {
   database_.transaction(Mode::kRead, [&] {
     for (const std::string& name : operation_names()) {
       table.operations[name] = operation(name);
-      if (!table.operations[name]) fail(ErrorKind::kStorage, "{} is damaged: {} has no source", database_.path().string(), name);
+      if (!table.operations[name])
+        fail(ErrorKind::kStorage, "{} is damaged: {} has no source", database_.path().string(), name);
     }
     table.winners = winners();
     std::erase_if(table.winners, [&](const Winner& winner) {
@@ -231,7 +250,8 @@ Table read_table(const std::optional<fs::path>& path) {
 }
 
 void write_table(const Table& table, const fs::path& path) {
-  if (fs::exists(path) && !fs::is_regular_file(path)) reject("a table needs a regular file, and {} is none", path.string());
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    reject("a table needs a regular file, and {} is none", path.string());
   StagedFile staged(path);
   {
     const Cache cache(staged.path(), Cache::Mode::kWrite);

@@ -11,7 +11,7 @@ namespace wt {
 // All that dispatch needs, in memory.
 struct Table {
   std::map<std::string, OperationPtr, std::less<>> operations;
-  std::vector<Winner> winners;                  // of those revisions of the operations
+  std::vector<Winner> winners;                // of those revisions of the operations
   std::map<std::string, PackedCubin> cubins;  // by key and compiler
 
   [[nodiscard]] bool defines(const Operation& operation) const;

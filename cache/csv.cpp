@@ -14,7 +14,9 @@ constexpr std::size_t kMaxColumns = 256;
 constexpr std::size_t kMaxRows = 1'000'000;
 constexpr std::size_t kHeaderSearchBytes = 64 << 10;
 
-bool needs_apostrophe(std::string_view cell) { return !cell.empty() && std::string_view("=+-@\t\r'").find(cell[0]) != std::string_view::npos; }
+bool needs_apostrophe(std::string_view cell) {
+  return !cell.empty() && std::string_view("=+-@\t\r'").find(cell[0]) != std::string_view::npos;
+}
 
 // Collects the rows that are not blank. libcsv calls back through C, so nothing here may throw.
 struct Collector {
@@ -62,7 +64,8 @@ std::vector<std::string> lower_cells(const CsvRow& row) {
 
 bool names_all(const CsvRow& row, const std::vector<std::string>& required) {
   const auto cells = lower_cells(row);
-  return std::ranges::all_of(required, [&](const std::string& name) { return std::ranges::find(cells, name) != cells.end(); });
+  return std::ranges::all_of(required,
+                             [&](const std::string& name) { return std::ranges::find(cells, name) != cells.end(); });
 }
 
 CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& required) {

@@ -84,7 +84,8 @@ void Database::check(int status) const {
   if (status == SQLITE_OK) return;
   if (status == SQLITE_NOTADB) fail(ErrorKind::kStorage, "{} is not a warptune cache or table", path_.string());
   if (status == SQLITE_CORRUPT) fail(ErrorKind::kStorage, "{} is damaged: {}", path_.string(), sqlite3_errstr(status));
-  const int system_error = status == SQLITE_CANTOPEN || status == SQLITE_IOERR ? sqlite3_system_errno(connection_.get()) : 0;
+  const int system_error =
+      status == SQLITE_CANTOPEN || status == SQLITE_IOERR ? sqlite3_system_errno(connection_.get()) : 0;
   fail(ErrorKind::kStorage, "{}: {}{}", path_.string(), sqlite3_errmsg(connection_.get()),
        system_error != 0 ? fmt::format(" ({})", std::strerror(system_error)) : "");
 }

@@ -54,14 +54,16 @@ Winner to_winner(const Fields& fields) {
   };
   const auto count = [&](std::string_view name) {
     const auto number = parse_integer(required(name));
-    if (!number || *number < 1 || *number > 1 << 30) reject("{} must be a positive whole number, not {}", name, quote(required(name)));
+    if (!number || *number < 1 || *number > 1 << 30)
+      reject("{} must be a positive whole number, not {}", name, quote(required(name)));
     return static_cast<int>(*number);
   };
   const auto time = [&](std::string_view name) {
     std::string text = field(fields, name);
     std::ranges::replace(text, ',', '.');
     const auto number = text.empty() ? 0. : parse_real(text);
-    if (!number || !std::isfinite(*number) || *number < 0) reject("{} must be a time, not {}", name, quote(field(fields, name)));
+    if (!number || !std::isfinite(*number) || *number < 0)
+      reject("{} must be a time, not {}", name, quote(field(fields, name)));
     return *number;
   };
 
@@ -73,7 +75,8 @@ Winner to_winner(const Fields& fields) {
   }
   const std::string origin = field(fields, "origin");
   const std::string fingerprint = lower(field(fields, "fingerprint"));
-  return {.gpu = {required("gpu"), count("gpu_arch"), count("gpu_sms"), count("gpu_shared_bytes"), count("gpu_gbs"), count("gpu_mhz")},
+  return {.gpu = {required("gpu"), count("gpu_arch"), count("gpu_sms"), count("gpu_shared_bytes"), count("gpu_gbs"),
+                  count("gpu_mhz")},
           .op = required("op"),
           .problem = join(problem, " "),
           .template_name = required("template"),
@@ -106,7 +109,8 @@ std::vector<Winner> from_json(std::string_view text) {
   }
   std::vector<Winner> winners;
   for (const Json& record : document["winners"]) {
-    winners.push_back(in_context(fmt::format("winner {}", winners.size() + 1), [&] { return to_winner(flatten(record)); }));
+    winners.push_back(
+        in_context(fmt::format("winner {}", winners.size() + 1), [&] { return to_winner(flatten(record)); }));
   }
   return winners;
 }
@@ -130,13 +134,15 @@ std::string to_csv(const std::vector<Winner>& winners) {
   for (const Winner& winner : winners) {
     rows.push_back(flatten(winner_json(winner)));
     for (const auto& [name, value] : rows.back()) {
-      if (std::ranges::find(columns, name) == columns.end()) columns.insert(std::ranges::find(columns, "template"), name);
+      if (std::ranges::find(columns, name) == columns.end())
+        columns.insert(std::ranges::find(columns, "template"), name);
     }
   }
   std::string text = csv_line(columns);
   for (const Fields& row : rows) {
     std::vector<std::string> cells;
-    std::ranges::transform(columns, std::back_inserter(cells), [&](const std::string& name) { return field(row, name); });
+    std::ranges::transform(columns, std::back_inserter(cells),
+                           [&](const std::string& name) { return field(row, name); });
     text += csv_line(cells);
   }
   return text;
@@ -150,13 +156,14 @@ std::string to_json(const std::vector<Winner>& winners) {
 
 std::string to_header(const std::vector<Winner>& winners, std::string_view name) {
   std::string text = fmt::format(
-      "// Written by `warptune export`. Open it with warptune::Table({0}).\n#pragma once\n\n#include <warptune/runtime.h>\n\n"
+      "// Written by `warptune export`. Open it with warptune::Table({0}).\n#pragma once\n\n#include "
+      "<warptune/runtime.h>\n\n"
       "inline constexpr warptune_entry {0}[] = {{\n",
       name);
   for (const Winner& w : winners) {
     text += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(w.op), c_string(w.problem),
-                        c_string(w.template_name), c_string(w.config), c_string(name_of(w.origin)), c_string(w.fingerprint),
-                        c_string(w.gpu.name), w.gpu.arch, w.gpu.sms);
+                        c_string(w.template_name), c_string(w.config), c_string(name_of(w.origin)),
+                        c_string(w.fingerprint), c_string(w.gpu.name), w.gpu.arch, w.gpu.sms);
   }
   return text + "};\n";
 }

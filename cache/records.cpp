@@ -52,8 +52,8 @@ bool PackedCubin::is_intact() const { return size <= kMaxCubinBytes && checksum 
 Cubin PackedCubin::unpack() const {
   Cubin result{cubin.key, cubin.compiler, std::string(size, '\0'), cubin.log};
   uLongf unpacked = size;
-  if (uncompress(reinterpret_cast<Bytef*>(result.image.data()), &unpacked, reinterpret_cast<const Bytef*>(cubin.image.data()),
-                 cubin.image.size()) != Z_OK) {
+  if (uncompress(reinterpret_cast<Bytef*>(result.image.data()), &unpacked,
+                 reinterpret_cast<const Bytef*>(cubin.image.data()), cubin.image.size()) != Z_OK) {
     fail(ErrorKind::kStorage, "the cubin {} is damaged", cubin.key);
   }
   return result;

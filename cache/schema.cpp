@@ -57,8 +57,8 @@ void open_schema(const Database& database, Database::Mode mode) {
   if (mode == Database::Mode::kWrite && is_blank(database)) {
     database.transaction(mode, [&] {
       if (!is_blank(database)) return;  // another process came first
-      database.execute_script(
-          fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", kSchema, kApplicationId, kSchemaVersion));
+      database.execute_script(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", kSchema,
+                                          kApplicationId, kSchemaVersion));
     });
   }
   database.transaction(Database::Mode::kRead, [&] { check_schema(database); });

@@ -41,7 +41,8 @@ void check(nvrtcResult result) {
 std::pair<int, int> version() {
   std::pair<int, int> number;
   check(nvrtc().nvrtcVersion(&number.first, &number.second));
-  if (number < std::pair(12, 8)) fail(ErrorKind::kCompile, "NVRTC {}.{} is older than 12.8", number.first, number.second);
+  if (number < std::pair(12, 8))
+    fail(ErrorKind::kCompile, "NVRTC {}.{} is older than 12.8", number.first, number.second);
   return number;
 }
 
@@ -64,10 +65,8 @@ class Program {
 
   bool compile(int arch) {
     const std::string target = fmt::format("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : "");
-    std::vector<const char*> options{target.c_str(),
-                                     "--std=c++20",
-                                     "--minimal",
-                                     "--device-as-default-execution-space",
+    std::vector<const char*> options{target.c_str(),        "--std=c++20",
+                                     "--minimal",           "--device-as-default-execution-space",
                                      "--no-source-include",  // the key does not cover files in the working folder
                                      "--diag-suppress=177",  // a kernel need not use all of the prelude's constants
                                      "--ptxas-options=-v"};
@@ -118,7 +117,8 @@ std::vector<std::string> performance_warnings(const Cubin& cubin) {
   std::vector<std::string> warnings;
   for (const std::string_view line : split(cubin.log, "\n")) {
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
-    if (has("Performance Loss") || (has("spill stores") && !has(" 0 bytes spill stores"))) warnings.emplace_back(trim(line));
+    if (has("Performance Loss") || (has("spill stores") && !has(" 0 bytes spill stores")))
+      warnings.emplace_back(trim(line));
   }
   return warnings;
 }

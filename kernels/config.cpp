@@ -33,7 +33,9 @@ const Constraint* broken_by_default(const Operation& operation, Config& config, 
 
 }  // namespace
 
-void set_parameters(const Config& config, Values& values) { std::ranges::copy(config.parameters, &values[slot::parameter(0)]); }
+void set_parameters(const Config& config, Values& values) {
+  std::ranges::copy(config.parameters, &values[slot::parameter(0)]);
+}
 
 Values with_parameters(const Config& config, Values values) {
   set_parameters(config, values);
@@ -49,7 +51,8 @@ std::string config_text(const Operation& operation, const Config& config) {
   return text;
 }
 
-Config parse_config(const Operation& operation, std::string_view template_name, std::string_view text, const Values* values) {
+Config parse_config(const Operation& operation, std::string_view template_name, std::string_view text,
+                    const Values* values) {
   const auto template_index = index_of(operation.templates, template_name);
   if (!template_index) {
     reject("{} has no template {}; it has: {}", operation.name, quote(template_name), names_of(operation.templates));
@@ -59,7 +62,8 @@ Config parse_config(const Operation& operation, std::string_view template_name, 
   std::bitset<kMaxParameters> given;
   for (const auto& [name, value] : parse_assignments(text)) {
     const auto index = index_of(parameters, name);
-    if (!index) reject("the template {} has no parameter {}; it has: {}", template_name, quote(name), names_of(parameters));
+    if (!index)
+      reject("the template {} has no parameter {}; it has: {}", template_name, quote(name), names_of(parameters));
     const auto number = parse_integer(value);
     if (!number || !lists(parameters[*index], *number)) {
       reject("{} must be one of {}, not {}", name, fmt::join(parameters[*index].values, ", "), quote(value));
@@ -95,13 +99,15 @@ Config default_config(const Operation& operation, Values& values) {
   std::vector<std::string> reasons;
   for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
     Config config{i};
-    reasons.push_back(fmt::format("{}: {}", operation.templates[i].name, broken_by_default(operation, config, values)->complaint));
+    reasons.push_back(
+        fmt::format("{}: {}", operation.templates[i].name, broken_by_default(operation, config, values)->complaint));
   }
   reject("no template of {} fits ({})", operation.name, join(reasons, "; "));
 }
 
 std::optional<Config> fallback_config(const Operation& operation, const Options& options, const Gpu& gpu) {
-  Values values = problem_values(operation, parse_problem(operation, options_text(operation, options), Missing::kIsExample), gpu);
+  Values values =
+      problem_values(operation, parse_problem(operation, options_text(operation, options), Missing::kIsExample), gpu);
   for (auto i = static_cast<std::uint32_t>(operation.templates.size()); i-- > 0;) {
     if (!operation.templates[i].is_general) continue;
     if (const auto config = default_config(operation, i, values)) return config;

@@ -12,7 +12,8 @@ constexpr std::size_t kMaxVisits = 20'000'000;
 // Walks a template's parameters in order, and tests each constraint as soon as all that it reads is set.
 class SpaceWalker {
  public:
-  SpaceWalker(const Operation& operation, std::uint32_t template_index, const Values& values, std::vector<Config>& found)
+  SpaceWalker(const Operation& operation, std::uint32_t template_index, const Values& values,
+              std::vector<Config>& found)
       : template_(operation.templates[template_index]),
         values_(values),
         config_{template_index},

@@ -16,7 +16,7 @@ class Machine {
  public:
   explicit Machine(const Values& values) : values_(values) {}
 
-  std::int64_t value(const Instruction* at) {
+  [[gnu::always_inline]] std::int64_t value(const Instruction* at) {
     if (at->opcode == Opcode::kConstant) return at->operand;
     if (at->opcode == Opcode::kSlot) return values_[at->operand];
     return compute(at);
@@ -26,7 +26,7 @@ class Machine {
   [[nodiscard]] const char* fault() const { return fault_; }
 
  private:
-  std::int64_t compute(const Instruction* at) {
+  [[gnu::noinline]] std::int64_t compute(const Instruction* at) {
     const Instruction* last = at - 1;
     if (arity(at->opcode) == 1) return unary(at->opcode, value(last));
     const Instruction* before = last - last->length;
@@ -102,7 +102,7 @@ class Machine {
 
 Formula Formula::of_slot(std::size_t slot) {
   Formula formula(static_cast<std::int64_t>(slot));
-  formula.code_.back().opcode = Opcode::kSlot;
+  formula.last_.opcode = Opcode::kSlot;
   return formula;
 }
 
@@ -116,16 +116,17 @@ Formula Formula::apply(Opcode opcode, std::span<const Formula> operands) {
   if (opcode == Opcode::kMultiply && operands[1].as_constant() == 1) return operands[0];
 
   Formula result;
-  result.code_.clear();
-  for (const Formula& operand : operands) result.code_.insert(result.code_.end(), operand.code_.begin(), operand.code_.end());
+  for (const Formula& operand : operands) std::ranges::copy(operand.code(), std::back_inserter(result.code_));
   if (result.code_.size() >= kMaxInstructions) reject("a formula may expand to {} terms at most", kMaxInstructions);
-  result.code_.push_back({opcode, static_cast<std::uint32_t>(result.code_.size() + 1), 0});
+  result.last_ = {opcode, static_cast<std::uint32_t>(result.code_.size() + 1), 0};
+  result.code_.push_back(result.last_);
 
   if (std::ranges::all_of(operands, [](const Formula& operand) { return operand.as_constant().has_value(); })) {
     static constexpr Values kNoValues{};
     Machine machine(kNoValues);
     // A fault stays in the code, since it may lie in a branch that is never taken.
-    if (const std::int64_t value = machine.value(&result.code_.back()); machine.fault() == nullptr) return Formula(value);
+    if (const std::int64_t value = machine.value(&result.code_.back()); machine.fault() == nullptr)
+      return Formula(value);
   }
   return result;
 }
@@ -139,7 +140,7 @@ std::int64_t Formula::run(const Values& values) const {
 
 Formula Formula::given(const Values& values, const SlotSet& known) const {
   std::vector<Formula> stack;
-  for (const Instruction& instruction : code_) {
+  for (const Instruction& instruction : code()) {
     const std::size_t count = arity(instruction.opcode);
     Formula result = count > 0 ? apply(instruction.opcode, std::span(stack).last(count)) : Formula(instruction.operand);
     if (instruction.opcode == Opcode::kSlot) {
@@ -154,7 +155,7 @@ Formula Formula::given(const Values& values, const SlotSet& known) const {
 
 SlotSet Formula::slots() const {
   SlotSet slots;
-  for (const Instruction& instruction : code_) {
+  for (const Instruction& instruction : code()) {
     if (instruction.opcode == Opcode::kSlot) slots.set(instruction.operand);
   }
   return slots;

@@ -37,15 +37,14 @@ class Formula {
   };
 
   Formula() : Formula(0) {}
-  explicit Formula(std::int64_t value) : code_{{Opcode::kConstant, 1, value}} {}
+  explicit Formula(std::int64_t value) : last_{Opcode::kConstant, 1, value} {}
   static Formula of_slot(std::size_t slot);
   // Folds what is already constant.
   static Formula apply(Opcode opcode, std::span<const Formula> operands);
 
   std::int64_t operator()(const Values& values) const {
-    const Instruction& last = code_.back();
-    if (last.opcode == Opcode::kConstant) return last.operand;
-    if (last.opcode == Opcode::kSlot) return values[last.operand];
+    if (last_.opcode == Opcode::kConstant) return last_.operand;
+    if (last_.opcode == Opcode::kSlot) return values[last_.operand];
     return run(values);
   }
 
@@ -63,10 +62,14 @@ class Formula {
  private:
   [[nodiscard]] std::int64_t run(const Values& values) const;
   [[nodiscard]] std::optional<std::int64_t> operand_if(Opcode opcode) const {
-    return code_.back().opcode == opcode ? std::optional(code_.back().operand) : std::nullopt;
+    return last_.opcode == opcode ? std::optional(last_.operand) : std::nullopt;
   }
 
-  std::vector<Instruction> code_;
+  [[nodiscard]] std::span<const Instruction> code() const { return code_.empty() ? std::span(&last_, 1) : code_; }
+
+  // Most of a launch's formulas fold to one instruction, which is then read without following a pointer.
+  Instruction last_;
+  std::vector<Instruction> code_;  // empty in that case
   std::string text_;
 };
 

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include "kernels/compiler.hpp"
+#include "kernels/tensor_map.hpp"
 
 namespace wt {
 
@@ -30,9 +31,13 @@ class LaunchPlan {
   LaunchPlan(const Operation& operation, const Template& kernel, const Values& values);
 
   void load(const Cubin& cubin);
+  // Speeds up later calls of the same shape. Not while another thread launches.
+  void expect_calls_like(const Values& call);
 
   // Whether the call meets the template's requirements.
   [[nodiscard]] bool admits(const Values& call) const;
+  // The same, for a call whose dimensions are known to meet them.
+  [[nodiscard]] bool admits_layout(const Values& call) const;
   [[nodiscard]] std::int64_t scratch_bytes(const Values& call) const { return scratch_bytes_(call); }
 
   void launch(const Values& call, CUstream stream) const;
@@ -43,21 +48,16 @@ class LaunchPlan {
   [[nodiscard]] std::size_t step_count() const { return steps_.size(); }
 
  private:
-  struct TensorMapPlan {
-    std::size_t argument;
-    std::vector<Formula> extents;  // the driver counts axes from the innermost
-    std::array<cuuint32_t, 5> box;
-    int element_bytes;
-    CUtensorMapSwizzle swizzle;
-    CUtensorMapL2promotion l2_promotion;
+  // Eight bytes of the arguments: a parameter's 32 bits, or a slot of the call.
+  struct Word {
+    bool is_fixed;
+    std::uint32_t value;
   };
 
-  static TensorMapPlan plan_tensor_map(const Operation& operation, const TensorMapSpec& spec, const Values& values);
-  static void encode(const TensorMapPlan& plan, const Values& call, CUtensorMap* map);
-
-  std::vector<Formula> guards_;
+  std::vector<Formula> shape_guards_;
+  std::vector<Formula> layout_guards_;
   std::vector<TensorMapPlan> tensor_maps_;
-  std::vector<Formula> words_;
+  std::vector<Word> words_;
   std::vector<Step> steps_;
   std::vector<CUkernel> kernels_;
   Formula scratch_bytes_;

@@ -66,7 +66,8 @@ Option read_option(const ManifestNode& node, Scope& scope) {
 
 Argument read_argument(const ManifestNode& node, const Scope& scope) {
   node.check_identifier(node.name());
-  Argument argument{.name = node.name(), .dtype = node["dtype"].formula(scope), .present = node["when"].formula(scope, 1)};
+  Argument argument{
+      .name = node.name(), .dtype = node["dtype"].formula(scope), .present = node["when"].formula(scope, 1)};
   if (!argument.dtype.reads_only(option_slots()) || !argument.present.reads_only(option_slots())) {
     node.complain("dtype and when may depend only on options");
   }
@@ -119,9 +120,11 @@ void read_signature(const ManifestNode& root, Operation& operation, Scope& scope
       node.complain(fmt::format("the name {} is taken", node.name()));
     }
     operation.arguments.push_back(read_argument(node, scope));
-    if (!operation.arguments.back().is_scalar()) declare_tensor(operation.arguments.back(), operation.arguments.size() - 1, scope);
+    if (!operation.arguments.back().is_scalar())
+      declare_tensor(operation.arguments.back(), operation.arguments.size() - 1, scope);
   }
-  if (std::ranges::all_of(operation.arguments, [](const Argument& argument) { return argument.access == Access::kIn; })) {
+  if (std::ranges::all_of(operation.arguments,
+                          [](const Argument& argument) { return argument.access == Access::kIn; })) {
     root["arguments"].complain("no argument has access = \"out\" or \"inout\"");
   }
 }
@@ -133,7 +136,8 @@ Baseline read_baseline(const ManifestNode& node, const Operation& operation, con
   for (const ManifestNode& role : node["tensors"].entries(kMaxArguments)) {
     baseline.tensors.emplace(role.name(), tensor_named(role, operation));
   }
-  for (const ManifestNode& setting : node["settings"].entries(16)) baseline.settings.emplace(setting.name(), setting.formula(scope));
+  for (const ManifestNode& setting : node["settings"].entries(16))
+    baseline.settings.emplace(setting.name(), setting.formula(scope));
   return baseline;
 }
 
@@ -167,7 +171,8 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   root.allow_only({"description", "bytes", "flops", "flops_per_clock", "require", "dimensions", "options", "arguments",
                    "define", "reference", "baseline", "templates"});
 
-  Operation operation{.name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
+  Operation operation{
+      .name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
   Scope scope = builtin_scope();
   read_signature(root, operation, scope);
   std::vector<Definition> definitions;
@@ -195,7 +200,8 @@ OperationPtr load_operation(std::string_view name_or_path) {
   const auto builtins = builtin_operation_names();
   std::error_code ignored;
   const bool is_folder = text.find('/') != std::string::npos || fs::exists(fs::path(text) / kManifestFile, ignored);
-  if (!is_folder || std::ranges::find(builtins, text) != builtins.end()) return parse_operation(text, builtin_sources(text));
+  if (!is_folder || std::ranges::find(builtins, text) != builtins.end())
+    return parse_operation(text, builtin_sources(text));
   const SourceFiles files = folder_sources(text);
   return parse_operation(fs::canonical(text).filename(), files, text);
 }

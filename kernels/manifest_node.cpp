@@ -37,7 +37,8 @@ std::vector<ManifestNode> ManifestNode::items(std::size_t most) const {
 void ManifestNode::allow_only(std::initializer_list<std::string_view> keys) const {
   for (const auto& [key, value] : table()) {
     if (std::ranges::find(keys, key.str()) != keys.end()) continue;
-    (*this)[std::string(key.str())].complain(fmt::format("unknown key {}; known: {}", quote(key.str()), fmt::join(keys, ", ")));
+    (*this)[std::string(key.str())].complain(
+        fmt::format("unknown key {}; known: {}", quote(key.str()), fmt::join(keys, ", ")));
   }
 }
 

@@ -21,8 +21,10 @@ std::vector<std::int64_t> read_values(const ManifestNode& node) {
     return values;
   }
   for (const ManifestNode& item : (node.is_table() ? node["values"] : node).items(kMaxValues)) {
-    const std::int64_t value = item.is_boolean() ? static_cast<std::int64_t>(item.flag()) : item.integer(-kMaxInt, kMaxInt);
-    if (std::ranges::find(values, value) != values.end()) item.complain(fmt::format("{} lists {} twice", node.name(), value));
+    const std::int64_t value =
+        item.is_boolean() ? static_cast<std::int64_t>(item.flag()) : item.integer(-kMaxInt, kMaxInt);
+    if (std::ranges::find(values, value) != values.end())
+      item.complain(fmt::format("{} lists {} twice", node.name(), value));
     values.push_back(value);
   }
   if (values.empty()) node.complain("a parameter needs values");
@@ -35,14 +37,16 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
     if (entry.is_table()) entry.allow_only({"values", "range", "default", "at_launch"});
     if (index_of(operation.arguments, entry.name())) entry.complain(fmt::format("the name {} is taken", entry.name()));
     entry.declare(scope, entry.name(), Formula::of_slot(slot::parameter(result.parameters.size())));
-    result.parameters.push_back({entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
+    result.parameters.push_back(
+        {entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
   }
   // Definitions may use parameters, and defaults may use definitions.
   read_definitions(node["define"], scope, result.definitions);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     Parameter& parameter = result.parameters[i];
     const std::int64_t first = parameter.values[0];
-    parameter.default_value = parameters[i].is_table() ? parameters[i]["default"].formula(scope, first) : Formula(first);
+    parameter.default_value =
+        parameters[i].is_table() ? parameters[i]["default"].formula(scope, first) : Formula(first);
     if (!parameter.default_value.reads_only(~slots_between(slot::parameter(i), slot::parameter(kMaxParameters)))) {
       parameters[i].complain("a default may not depend on this parameter or on a later one");
     }
@@ -53,7 +57,10 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
 void read_tensor_map(const ManifestNode& node, const Operation& operation, const Scope& scope, Template& result) {
   node.allow_only({"tensor", "box", "swizzle", "l2_promotion"});
   node.check_identifier(node.name());
-  TensorMapSpec map{node.name(), tensor_named(node["tensor"], operation), {}, node["swizzle"].formula(scope, 0),
+  TensorMapSpec map{node.name(),
+                    tensor_named(node["tensor"], operation),
+                    {},
+                    node["swizzle"].formula(scope, 0),
                     node["l2_promotion"].formula(scope, 0)};
   for (const ManifestNode& extent : node["box"].items(5)) map.box.push_back(extent.formula(scope));
   const Argument& tensor = operation.arguments[map.argument];
@@ -65,15 +72,16 @@ void read_tensor_map(const ManifestNode& node, const Operation& operation, const
 
   const std::size_t last = tensor.shape.size() - 1;
   std::string offsets = tensor.name + ".address";
-  std::string extents = fmt::format("{}.extent{}", tensor.name, last);
-  for (std::size_t axis = 0; axis < last; ++axis) {
+  const auto require = [&](const std::string& formula, std::string_view complaint) {
+    result.requirements.push_back({parse_formula(formula, scope), fmt::format("{} {}", tensor.name, complaint), true});
+  };
+  for (std::size_t axis = 0; axis <= last; ++axis) {
+    require(fmt::format("{}.extent{} > 0", tensor.name, axis), "must not be empty");
+    if (axis == last) continue;
+    require(fmt::format("{0}.stride{1} >= {0}.extent{2}", tensor.name, axis, last), "must not have rows that overlap");
     offsets += fmt::format(" | {0}.stride{1} * sizeof({0}.dtype)", tensor.name, axis);
-    extents = fmt::format("min({0}.extent{1}, min({0}.stride{1} - {0}.extent{2} + 1, {3}))", tensor.name, axis, last, extents);
   }
-  result.requirements.push_back({parse_formula(fmt::format("!(({}) & 15)", offsets), scope),
-                                 fmt::format("the rows of {} must start at multiples of 16 bytes", tensor.name)});
-  result.requirements.push_back(
-      {parse_formula(extents + " > 0", scope), fmt::format("{} must not be empty, nor its rows overlap", tensor.name)});
+  require(fmt::format("!(({}) & 15)", offsets), "must have rows that start at multiples of 16 bytes");
   result.tensor_maps.push_back(std::move(map));
 }
 
@@ -137,8 +145,8 @@ std::size_t tensor_named(const ManifestNode& node, const Operation& operation) {
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
                        std::vector<Definition> definitions) {
   node.check_identifier(node.name());
-  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "steps", "kernel",
-                   "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
+  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "steps",
+                   "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
   Template result{.name = node.name(),
                   .source = node["source"] ? node["source"].string() : node.name() + ".cu",
                   .definitions = std::move(definitions)};

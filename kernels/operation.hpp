@@ -13,6 +13,7 @@ namespace wt {
 struct Constraint {
   Formula holds;
   std::string complaint;
+  bool is_tensor_map_rule = false;
 };
 
 enum class LookupRole { kExact, kNearest, kIgnored };

@@ -30,7 +30,8 @@ std::string option_constants(const Operation& operation, const Values& values) {
   }
   std::string text;
   for (const auto& [name, value] : named) text += constant(name, value);
-  for (std::size_t i = 0; i < operation.options.size(); ++i) text += constant(operation.options[i].name, values[slot::option(i)]);
+  for (std::size_t i = 0; i < operation.options.size(); ++i)
+    text += constant(operation.options[i].name, values[slot::option(i)]);
   return text;
 }
 
@@ -74,8 +75,9 @@ void describe_inputs(const Operation& operation, const Values& values, std::stri
   for (const Argument& argument : operation.arguments) {
     if (argument.present(values) == 0) continue;
     const auto& [uniform, indices_below] = argument.generator;
-    text += fmt::format("{} {} {} {} ", argument.in_l2, argument.example, fmt::join(uniform.value_or(std::array{0., 0.}), " "),
-                        indices_below ? (*indices_below)(values) : 0);
+    text +=
+        fmt::format("{} {} {} {} ", argument.in_l2, argument.example,
+                    fmt::join(uniform.value_or(std::array{0., 0.}), " "), indices_below ? (*indices_below)(values) : 0);
     for (const Formula& extent : argument.shape) text += fmt::format("{} ", extent(values));
   }
 }

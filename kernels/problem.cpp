@@ -49,14 +49,16 @@ Problem parse_problem(const Operation& operation, std::string_view text, Missing
     const std::size_t slot = dimension ? slot::dimension(*dimension) : slot::option(*option);
     if (given[slot]) reject("{} is given twice", key);
     given.set(slot);
-    values[slot] = dimension ? parse_size(operation.dimensions[*dimension], value) : parse_choice(operation.options[*option], value);
+    values[slot] = dimension ? parse_size(operation.dimensions[*dimension], value)
+                             : parse_choice(operation.options[*option], value);
   }
 
   Problem problem;
   for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
     const Dimension& dimension = operation.dimensions[i];
     if (!given[slot::dimension(i)] && missing == Missing::kIsError && dimension.lookup != LookupRole::kIgnored) {
-      reject("{} needs a size for {}, such as {}={}", operation.name, dimension.name, dimension.name, dimension.example);
+      reject("{} needs a size for {}, such as {}={}", operation.name, dimension.name, dimension.name,
+             dimension.example);
     }
     problem.dimensions[i] = given[slot::dimension(i)] ? values[slot::dimension(i)] : dimension.example;
   }
@@ -90,7 +92,8 @@ std::vector<Problem> parse_problems(const Operation& operation, std::string_view
 
 Options parse_options(const Operation& operation, std::string_view text) {
   for (const auto& [name, value] : parse_assignments(text)) {
-    if (index_of(operation.dimensions, name)) reject("{} is a dimension, which each launch takes from its arguments", name);
+    if (index_of(operation.dimensions, name))
+      reject("{} is a dimension, which each launch takes from its arguments", name);
   }
   return parse_problem(operation, text, Missing::kIsExample).options;
 }
@@ -167,7 +170,8 @@ void set_dense_layout(const Operation& operation, Values& values) {
       if (axis + 1 < argument.shape.size()) values[slot::stride(i, axis)] = elements;
       const std::int64_t extent = argument.shape[axis](values);
       if (extent < 0) reject("axis {} of {} would have the size {}", axis, argument.name, extent);
-      if (__builtin_mul_overflow(elements, extent, &elements)) reject("{} would be too large to address", argument.name);
+      if (__builtin_mul_overflow(elements, extent, &elements))
+        reject("{} would be too large to address", argument.name);
     }
   }
 }
@@ -190,7 +194,8 @@ void check_problem(const Operation& operation, const Problem& problem, const Gpu
     if (argument.present(values) == 0) continue;
     double bytes = info(dtype_of(argument, values)).bytes;
     for (const Formula& extent : argument.shape) bytes *= static_cast<double>(extent(values));
-    if (bytes > kMaxTensorBytes) reject("{} would take {:.0f} GiB; the limit is 1024", argument.name, bytes / (1 << 30));
+    if (bytes > kMaxTensorBytes)
+      reject("{} would take {:.0f} GiB; the limit is 1024", argument.name, bytes / (1 << 30));
   }
   for (const Constraint& requirement : operation.requirements) {
     if (requirement.holds(values) == 0) reject("{}", requirement.complaint);
@@ -208,7 +213,8 @@ std::int64_t scalar_bits(Dtype dtype, double value) {
   if (dtype == Dtype::kFp64) return std::bit_cast<std::int64_t>(value);
   const double limit = dtype == Dtype::kI32 ? 0x1p31 : 0x1p53;
   const bool in_range = value >= -limit && value < limit;
-  if (!in_range || value != static_cast<double>(static_cast<std::int64_t>(value))) reject("{} is no {}", value, info(dtype).name);
+  if (!in_range || value != static_cast<double>(static_cast<std::int64_t>(value)))
+    reject("{} is no {}", value, info(dtype).name);
   return static_cast<std::int64_t>(value);
 }
 

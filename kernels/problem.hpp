@@ -24,7 +24,8 @@ enum class Missing { kIsError, kIsExample };
 Problem parse_problem(const Operation& operation, std::string_view text, Missing missing = Missing::kIsError);
 
 // Reads "m=1,16 n=8192 dtype=fp8,bf16" as every combination.
-std::vector<Problem> parse_problems(const Operation& operation, std::string_view text, Missing missing = Missing::kIsError);
+std::vector<Problem> parse_problems(const Operation& operation, std::string_view text,
+                                    Missing missing = Missing::kIsError);
 
 Options parse_options(const Operation& operation, std::string_view text);
 

@@ -11,6 +11,8 @@ inline constexpr std::array<std::string_view, 15> kRecordFields{
     "op",  "template", "config",  "origin",           "time_us", "default_us", "baseline_us", "fingerprint",
     "gpu", "gpu_arch", "gpu_sms", "gpu_shared_bytes", "gpu_gbs", "gpu_mhz",    "calls"};
 
-constexpr bool is_record_field(std::string_view name) { return std::ranges::find(kRecordFields, name) != kRecordFields.end(); }
+constexpr bool is_record_field(std::string_view name) {
+  return std::ranges::find(kRecordFields, name) != kRecordFields.end();
+}
 
 }  // namespace wt

@@ -12,7 +12,8 @@ inline constexpr std::size_t kMaxParameters = 16;
 inline constexpr std::size_t kMaxArguments = 16;
 inline constexpr std::size_t kMaxRank = 6;
 
-// Every number that describes a call has a fixed slot. Formulas read slots, and a kernel's arguments are copied from them.
+// Every number that describes a call has a fixed slot. Formulas read slots, and a kernel's arguments are copied from
+// them.
 namespace slot {
 
 inline constexpr std::size_t kArch = 0;

@@ -24,7 +24,9 @@ bool is_source(const fs::path& path) {
   return extension == ".cu" || extension == ".cuh" || extension == ".h" || extension == ".hpp";
 }
 
-std::string without_byte_order_mark(std::string text) { return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text; }
+std::string without_byte_order_mark(std::string text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
 
 }  // namespace
 
@@ -61,7 +63,8 @@ SourceFiles folder_sources(const fs::path& folder) {
       std::string& text = files[entry->path().lexically_relative(folder)];
       text = without_byte_order_mark(read_file(entry->path(), kMaxFileBytes));
       bytes += text.size();
-      if (bytes > kMaxFolderBytes) reject("{} holds more than {} MiB of source", folder.string(), kMaxFolderBytes >> 20);
+      if (bytes > kMaxFolderBytes)
+        reject("{} holds more than {} MiB of source", folder.string(), kMaxFolderBytes >> 20);
     }
   }
   return files;

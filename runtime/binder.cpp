@@ -60,7 +60,9 @@ void Binder::bind(std::span<const warptune_argument> arguments, Values& call) co
       continue;
     }
     next = at + 1;
-    if (std::exchange(progress.given[at], &argument) != nullptr) reject("{} is given twice", argument.name);
+    if ((progress.given_bits >> at & 1) != 0) reject("{} is given twice", argument.name);
+    progress.given_bits |= 1U << at;
+    progress.given[at] = &argument;
     const Expectation& expected = expectations_[at];
     if (expected.shape.empty()) {
       bind_scalar(argument, expected.dtype.dtype, call[slot::argument(expected.index)]);
@@ -88,21 +90,25 @@ void Binder::bind_other(const warptune_argument& argument, Progress& progress, V
   }
 }
 
-inline void Binder::bind_dimension(std::size_t dimension, std::int64_t size, const char* source, Progress& progress,
-                                   Values& call) const {
+[[gnu::always_inline]] inline void Binder::bind_dimension(std::size_t dimension, std::int64_t size, const char* source,
+                                                          Progress& progress, Values& call) const {
   const Dimension& declared = operation_.dimensions[dimension];
   std::int64_t& bound = call[slot::dimension(dimension)];
-  if (const char* first = progress.sized_by[dimension]) {
-    if (size != bound) reject("{} has {} = {}, but {} has {} = {}", source, declared.name, size, first, declared.name, bound);
+  if ((progress.sized_bits >> dimension & 1) != 0) {
+    const char* first = progress.sized_by[dimension];
+    if (size != bound)
+      reject("{} has {} = {}, but {} has {} = {}", source, declared.name, size, first, declared.name, bound);
     return;
   }
-  if (size < 0 || size > declared.max) reject("{} has {} = {}, outside 0 to {}", source, declared.name, size, declared.max);
+  if (size < 0 || size > declared.max)
+    reject("{} has {} = {}, outside 0 to {}", source, declared.name, size, declared.max);
+  progress.sized_bits |= 1U << dimension;
   progress.sized_by[dimension] = source;
   bound = size;
 }
 
-inline void Binder::bind_tensor(const Expectation& expected, const warptune_argument& tensor, Progress& progress,
-                                Values& call) const {
+[[gnu::always_inline]] inline void Binder::bind_tensor(const Expectation& expected, const warptune_argument& tensor,
+                                                       Progress& progress, Values& call) const {
   const std::size_t rank = expected.shape.size();
   if (tensor.rank != static_cast<int>(rank)) reject("{} must have {} axes, not {}", tensor.name, rank, tensor.rank);
   if (tensor.dtype != static_cast<int>(expected.dtype.dtype)) {
@@ -111,7 +117,8 @@ inline void Binder::bind_tensor(const Expectation& expected, const warptune_argu
   }
   bool is_empty = false;
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    if (expected.dimension[axis] >= 0) bind_dimension(expected.dimension[axis], tensor.shape[axis], tensor.name, progress, call);
+    if (expected.dimension[axis] >= 0)
+      bind_dimension(expected.dimension[axis], tensor.shape[axis], tensor.name, progress, call);
     is_empty |= tensor.shape[axis] == 0;
   }
 
@@ -119,8 +126,10 @@ inline void Binder::bind_tensor(const Expectation& expected, const warptune_argu
   const std::int64_t row = tensor.shape[rank - 1];
   if (!is_empty) {
     if (address == 0) reject("{} is a null pointer", tensor.name);
-    if ((address & (expected.dtype.bytes - 1)) != 0) reject("{} is not aligned to its {}-byte elements", tensor.name, expected.dtype.bytes);
-    if (row > 1 && tensor.strides[rank - 1] != 1) reject("the last axis of {} must have stride 1, not {}", tensor.name, tensor.strides[rank - 1]);
+    if ((address & (expected.dtype.bytes - 1)) != 0)
+      reject("{} is not aligned to its {}-byte elements", tensor.name, expected.dtype.bytes);
+    if (row > 1 && tensor.strides[rank - 1] != 1)
+      reject("the last axis of {} must have stride 1, not {}", tensor.name, tensor.strides[rank - 1]);
   }
   for (std::size_t axis = 0; axis + 1 < rank; ++axis) {
     // Frameworks give any stride to an axis that is never stepped along.
@@ -134,16 +143,17 @@ inline void Binder::bind_tensor(const Expectation& expected, const warptune_argu
 }
 
 inline void Binder::check_complete(const Progress& progress, Values& call) const {
-  for (std::size_t i = 0; i < expectations_.size(); ++i) {
-    if (progress.given[i] == nullptr) reject("{} with {} needs the argument {}", operation_.name, quote(options_), expectations_[i].name);
+  if (const std::size_t absent = std::countr_one(progress.given_bits); absent < expectations_.size()) {
+    reject("{} with {} needs the argument {}", operation_.name, quote(options_), expectations_[absent].name);
   }
-  for (std::size_t i = 0; i < operation_.dimensions.size(); ++i) {
-    if (progress.sized_by[i] == nullptr) reject("{} needs the number {}", operation_.name, operation_.dimensions[i].name);
+  if (const std::size_t absent = std::countr_one(progress.sized_bits); absent < operation_.dimensions.size()) {
+    reject("{} needs the number {}", operation_.name, operation_.dimensions[absent].name);
   }
   for (const auto& [at, axis] : computed_axes_) {
     const std::int64_t size = expectations_[at].shape[axis](call);
     if (progress.given[at]->shape[axis] != size) {
-      reject("axis {} of {} must have size {}, not {}", axis, expectations_[at].name, size, progress.given[at]->shape[axis]);
+      reject("axis {} of {} must have size {}, not {}", axis, expectations_[at].name, size,
+             progress.given[at]->shape[axis]);
     }
   }
 }

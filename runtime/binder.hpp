@@ -26,15 +26,19 @@ class Binder {
     bool is_written;
   };
 
-  // What a call has given so far.
+  // What a call has given so far. An array's entry means something only where its bit is set.
   struct Progress {
-    std::array<const warptune_argument*, kMaxArguments> given{};
-    std::array<const char*, kMaxDimensions> sized_by{};
+    unsigned given_bits = 0;
+    unsigned sized_bits = 0;
+    std::array<const warptune_argument*, kMaxArguments> given;
+    std::array<const char*, kMaxDimensions> sized_by;
   };
 
   void bind_other(const warptune_argument& argument, Progress& progress, Values& call) const;
-  void bind_tensor(const Expectation& expected, const warptune_argument& tensor, Progress& progress, Values& call) const;
-  void bind_dimension(std::size_t dimension, std::int64_t size, const char* source, Progress& progress, Values& call) const;
+  void bind_tensor(const Expectation& expected, const warptune_argument& tensor, Progress& progress,
+                   Values& call) const;
+  void bind_dimension(std::size_t dimension, std::int64_t size, const char* source, Progress& progress,
+                      Values& call) const;
   void check_complete(const Progress& progress, Values& call) const;
 
   const Operation& operation_;

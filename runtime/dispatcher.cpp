@@ -48,13 +48,14 @@ Dispatcher::Kernel& Dispatcher::choose(const Values& call) {
   const std::uint64_t hash = hash_numbers({&call[slot::dimension(0)], operation_.dimensions.size()});
   Memo& memo = memos_[hash % kMemoSize];
   Kernel* kernel = memo.kernel.load(std::memory_order_acquire);
-  if (kernel == nullptr || memo.check.load(std::memory_order_relaxed) != (hash ^ std::bit_cast<std::uint64_t>(kernel))) {
+  if (kernel == nullptr ||
+      memo.check.load(std::memory_order_relaxed) != (hash ^ std::bit_cast<std::uint64_t>(kernel))) {
     kernel = &choose_for_shape(call);
     plan_of(*kernel);
     memo.check.store(hash ^ std::bit_cast<std::uint64_t>(kernel), std::memory_order_relaxed);
     memo.kernel.store(kernel, std::memory_order_release);
   }
-  if (kernel->plan->admits(call)) return *kernel;
+  if (kernel->plan->admits_layout(call)) return *kernel;
 
   // The shape suits that kernel, but the tensors' alignment or strides do not.
   if (fallback_ != nullptr && plan_of(*fallback_).admits(call)) return *fallback_;
@@ -119,10 +120,11 @@ const LaunchPlan& Dispatcher::plan_of(Kernel& kernel) {
   return *kernel.plan;
 }
 
-const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel) {
+const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel, const Values& call) {
   const std::lock_guard lock(mutex_);
   if (kernel.is_loaded) return *kernel.plan;
-  const CompileJob job = compile_job(operation_, template_of(operation_, kernel.config), with_parameters(kernel.config, fixed_));
+  const CompileJob job =
+      compile_job(operation_, template_of(operation_, kernel.config), with_parameters(kernel.config, fixed_));
   auto cubin = cubins_.find(job.key);
   if (cubin == cubins_.end()) {
     // The key covers the argument layout, so a cubin that was built for another one is never found.
@@ -130,6 +132,7 @@ const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel) {
     cubin = cubins_.emplace(job.key, stored != nullptr ? stored->unpack() : compile(job)).first;
   }
   kernel.plan->load(cubin->second);
+  kernel.plan->expect_calls_like(call);
   kernel.is_loaded.store(true, std::memory_order_release);
   return *kernel.plan;
 }

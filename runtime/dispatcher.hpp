@@ -31,7 +31,9 @@ class Dispatcher {
 
   // `call` holds the dimensions and the arguments.
   Kernel& choose(const Values& call);
-  const LaunchPlan& load(Kernel& kernel) { return kernel.is_loaded.load(std::memory_order_acquire) ? *kernel.plan : load_slowly(kernel); }
+  const LaunchPlan& load(Kernel& kernel, const Values& call) {
+    return kernel.is_loaded.load(std::memory_order_acquire) ? *kernel.plan : load_slowly(kernel, call);
+  }
 
   [[nodiscard]] warptune_selection describe(const Kernel& kernel, const Values& call) const;
 
@@ -48,7 +50,7 @@ class Dispatcher {
   Kernel& default_kernel(const Config& config);
   [[nodiscard]] Values complete(const Values& call) const;
   const LaunchPlan& plan_of(Kernel& kernel);
-  const LaunchPlan& load_slowly(Kernel& kernel);
+  const LaunchPlan& load_slowly(Kernel& kernel, const Values& call);
 
   const Table& table_;
   const Operation& operation_;

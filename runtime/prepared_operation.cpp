@@ -47,7 +47,8 @@ OperationPtr find_operation(const Table& table, std::string_view name_or_path) {
   return load_operation(name_or_path);
 }
 
-PreparedOperation::PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path, std::string_view options)
+PreparedOperation::PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path,
+                                     std::string_view options)
     : table_(std::move(table)),
       operation_(find_operation(*table_, name_or_path)),
       options_(parse_options(*operation_, options)),
@@ -57,7 +58,7 @@ void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUs
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  const LaunchPlan& plan = dispatcher.load(dispatcher.choose(call));
+  const LaunchPlan& plan = dispatcher.load(dispatcher.choose(call), call);
   if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {
     reject("scratch must hold {} bytes for this launch, not {}", needed, call[slot::kScratchBytes]);
   }
@@ -69,14 +70,15 @@ warptune_selection PreparedOperation::select(std::span<const warptune_argument> 
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
   Dispatcher::Kernel& kernel = dispatcher.choose(call);
-  dispatcher.load(kernel);
+  dispatcher.load(kernel, call);
   return dispatcher.describe(kernel, call);
 }
 
 Dispatcher& PreparedOperation::current_dispatcher(std::span<const warptune_argument> arguments) const {
   CUdevice ordinal = 0;
   if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) ordinal = adopt_context(arguments);
-  if (ordinal >= kMaxDevices) fail(ErrorKind::kCuda, "device {} is past the limit of {} devices", ordinal, int{kMaxDevices});
+  if (ordinal >= kMaxDevices)
+    fail(ErrorKind::kCuda, "device {} is past the limit of {} devices", ordinal, int{kMaxDevices});
   Dispatcher* dispatcher = devices_[ordinal].ready.load(std::memory_order_acquire);
   return dispatcher != nullptr ? *dispatcher : create_dispatcher(ordinal);
 }
@@ -88,7 +90,8 @@ Dispatcher& PreparedOperation::create_dispatcher(CUdevice ordinal) const {
     const Gpu gpu = query_gpu(ordinal);
     const bool is_stored = table_->defines(*operation_);
     if (!is_stored) device.checked_entries = check_entries(*table_, *operation_, gpu);
-    device.dispatcher = std::make_unique<Dispatcher>(is_stored ? *table_ : device.checked_entries, *operation_, options_, gpu);
+    device.dispatcher =
+        std::make_unique<Dispatcher>(is_stored ? *table_ : device.checked_entries, *operation_, options_, gpu);
     device.ready.store(device.dispatcher.get(), std::memory_order_release);
   }
   return *device.dispatcher;

@@ -11,8 +11,8 @@ constexpr std::ptrdiff_t kNeighbours = 8;
 
 }  // namespace
 
-std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const Operation& operation, const Options& options,
-                                       const Gpu& gpu) {
+std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const Operation& operation,
+                                       const Options& options, const Gpu& gpu) {
   const std::string suffix = options_text(operation, options);
   const auto strangeness = [&](const Gpu& other) {
     return std::tuple(other != gpu, std::abs(other.sms - gpu.sms), std::string_view(other.name), other.sms);
@@ -29,7 +29,7 @@ std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const
   return chosen;
 }
 
-Selector::Selector(const Operation& operation, std::vector<Entry> entries) : operation_(operation) {
+Selector::Selector(const Operation& operation, const std::vector<Entry>& entries) : operation_(operation) {
   for (const LookupRole role : {LookupRole::kExact, LookupRole::kNearest}) {
     exact_count_ = key_order_.size();
     for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
@@ -75,10 +75,12 @@ const Selector::Entry* Selector::select(Values& values) const {
   std::copy_n(&values[slot::dimension(0)], operation_.dimensions.size(), wanted.dimensions.begin());
   const Point call{key_of(wanted.dimensions), wanted};
   const auto family = std::ranges::equal_range(points_, call, [&](const Point& a, const Point& b) {
-    return std::ranges::lexicographical_compare(std::span(a.key).first(exact_count_), std::span(b.key).first(exact_count_));
+    return std::ranges::lexicographical_compare(std::span(a.key).first(exact_count_),
+                                                std::span(b.key).first(exact_count_));
   });
   const auto at = std::ranges::lower_bound(family, call.key, {}, &Point::key);
-  const std::span around(at - std::min(kNeighbours, at - family.begin()), at + std::min(kNeighbours, family.end() - at));
+  const std::span around(at - std::min(kNeighbours, at - family.begin()),
+                         at + std::min(kNeighbours, family.end() - at));
   const Entry* entry = nearest(call, around, values);
   return entry != nullptr ? entry : nearest(call, points_, values);
 }

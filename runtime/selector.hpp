@@ -6,8 +6,8 @@ namespace wt {
 
 // The winners that can serve one operation, with fixed options, on one GPU: that GPU's own, or else those of the most
 // similar GPU of the same architecture.
-std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const Operation& operation, const Options& options,
-                                       const Gpu& gpu);
+std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const Operation& operation,
+                                       const Options& options, const Gpu& gpu);
 
 // Finds the tuned shape whose winner best fits a call. The answer depends only on the entries and the dimensions.
 class Selector {
@@ -18,7 +18,7 @@ class Selector {
     std::size_t id;
   };
 
-  Selector(const Operation& operation, std::vector<Entry> entries);
+  Selector(const Operation& operation, const std::vector<Entry>& entries);
 
   // The nearest entry whose config can take the call: first among those with the same exact dimensions, and then among
   // all. `values` describes the call with dense, aligned tensors; its parameters are overwritten.

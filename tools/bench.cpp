@@ -16,7 +16,8 @@ std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, c
   std::vector<Task> tasks;
   if (!invocation.words.empty()) {
     const OperationPtr operation = operation_revisions(table, invocation.operation_word()).dispatched;
-    for (const Problem& problem : parse_problems(*operation, invocation.assignments())) tasks.push_back({operation, problem});
+    for (const Problem& problem : parse_problems(*operation, invocation.assignments()))
+      tasks.push_back({operation, problem});
     return tasks;
   }
   for (const Winner& winner : table.winners) {
@@ -25,7 +26,9 @@ std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, c
     tasks.push_back({operation, parse_problem(*operation, winner.problem)});
   }
   if (tasks.empty()) reject("the cache has no winners for {}; tune some, or name the problems", gpu.name);
-  std::ranges::sort(tasks, {}, [](const Task& task) { return std::tie(task.operation->name, task.problem.options, task.problem.dimensions); });
+  std::ranges::sort(tasks, {}, [](const Task& task) {
+    return std::tie(task.operation->name, task.problem.options, task.problem.dimensions);
+  });
   return tasks;
 }
 
@@ -35,11 +38,14 @@ class Report {
     const Operation& operation = *task.operation;
     const auto& [selection, ours, baseline, bare_host_us] = result;
     const Roofline roofline(operation, task.problem, gpu, ours.chained);
-    text_.add({operation.name + " " + brief_text(operation, task.problem), name_of(selection.match), time_cell(ours.chained),
-               roofline.rate_cell(), roofline.share_cell(), time_cell(baseline.chained), speedup_cell(baseline.chained, ours.chained),
-               time_cell(ours.alone), speedup_cell(baseline.alone, ours.alone), time_cell(ours.host), time_cell(bare_host_us),
+    text_.add({operation.name + " " + brief_text(operation, task.problem), name_of(selection.match),
+               time_cell(ours.chained), roofline.rate_cell(), roofline.share_cell(), time_cell(baseline.chained),
+               speedup_cell(baseline.chained, ours.chained), time_cell(ours.alone),
+               speedup_cell(baseline.alone, ours.alone), time_cell(ours.host), time_cell(bare_host_us),
                time_cell(baseline.host)});
-    const auto times = [](const CallTimes& us) { return Json{{"chained_us", us.chained}, {"alone_us", us.alone}, {"host_us", us.host}}; };
+    const auto times = [](const CallTimes& us) {
+      return Json{{"chained_us", us.chained}, {"alone_us", us.alone}, {"host_us", us.host}};
+    };
     rows_.push_back({{"op", operation.name},
                      {"problem", assignments_json(problem_text(operation, task.problem))},
                      {"gpu", gpu.name},
@@ -51,7 +57,8 @@ class Report {
                      {"bare_host_us", bare_host_us},
                      {"share_of_limit", roofline.share}});
     if (baseline.chained > 0 && ours.chained > 0 && operation.baseline) {
-      speedups_[fmt::format("{} {} over {}", operation.name, options_text(operation, task.problem.options), operation.baseline->library)]
+      speedups_[fmt::format("{} {} over {}", operation.name, options_text(operation, task.problem.options),
+                            operation.baseline->library)]
           .push_back(baseline.chained / ours.chained);
     }
   }
@@ -63,14 +70,14 @@ class Report {
     for (const auto& [title, ratios] : speedups_) {
       double logs = 0;
       for (const double ratio : ratios) logs += std::log(ratio);
-      fmt::print("{}: {:.3f}x (geometric mean of {}), least {:.3f}x\n", title, std::exp(logs / static_cast<double>(ratios.size())),
-                 ratios.size(), std::ranges::min(ratios));
+      fmt::print("{}: {:.3f}x (geometric mean of {}), least {:.3f}x\n", title,
+                 std::exp(logs / static_cast<double>(ratios.size())), ratios.size(), std::ranges::min(ratios));
     }
   }
 
  private:
-  TextTable text_{{"problem", "match", "us", "rate", "of limit", "baseline us", "speedup", "alone us", "alone speedup", "host us",
-                   "bare host us", "baseline host us"}};
+  TextTable text_{{"problem", "match", "us", "rate", "of limit", "baseline us", "speedup", "alone us", "alone speedup",
+                   "host us", "bare host us", "baseline host us"}};
   Json rows_ = Json::array();
   std::map<std::string, std::vector<double>> speedups_;
 };
@@ -91,7 +98,8 @@ int bench(const Invocation& invocation) {
     return cubins[job.key];
   };
   const Harness harness(cubin_of(harness_job(gpu.arch)));
-  const warptune::Table library = invocation.has("cache") ? warptune::Table(invocation.cache_path()) : warptune::Table();
+  const warptune::Table library =
+      invocation.has("cache") ? warptune::Table(invocation.cache_path()) : warptune::Table();
   Report report;
   std::vector<std::string> errors;
   {
@@ -103,8 +111,9 @@ int bench(const Invocation& invocation) {
         check_problem(operation, task.problem, gpu);
         const Values values = problem_values(operation, task.problem, gpu);
         Workbench workbench(harness, operation, values, cubin_of(compile_job(operation, operation.reference, values)));
-        const warptune::Operation prepared = library.prepare(table.defines(operation) ? operation.name : invocation.operation_word(),
-                                                             options_text(operation, task.problem.options));
+        const warptune::Operation prepared =
+            library.prepare(table.defines(operation) ? operation.name : invocation.operation_word(),
+                            options_text(operation, task.problem.options));
         report.add(task, gpu, benchmark(prepared, operation, workbench, cubin_of));
       } catch (const std::runtime_error& error) {
         errors.push_back(fmt::format("warptune: {}: {}\n", title, error.what()));

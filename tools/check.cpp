@@ -11,7 +11,8 @@ namespace wt {
 namespace {
 
 // Each template's default, and its first and last config. With `all`, every config.
-std::vector<Config> configs_to_compile(const Operation& operation, Values values, const std::vector<Config>& space, bool all) {
+std::vector<Config> configs_to_compile(const Operation& operation, Values values, const std::vector<Config>& space,
+                                       bool all) {
   if (all) return space;
   std::vector<Config> chosen;
   for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
@@ -42,7 +43,8 @@ int check(const Invocation& invocation) {
   const OperationPtr loaded = load_operation(invocation.operation_word());
   const Operation& operation = *loaded;
   const std::vector<Problem> problems = parse_problems(operation, invocation.assignments(), Missing::kIsExample);
-  const Gpu gpu = choose_gpu(invocation, invocation.has("gpu") ? std::vector<Gpu>() : std::vector{find_profile("h100").value_or(Gpu())});
+  const Gpu gpu = choose_gpu(
+      invocation, invocation.has("gpu") ? std::vector<Gpu>() : std::vector{find_profile("h100").value_or(Gpu())});
 
   CompilerPool pool(invocation.jobs());
   std::set<std::string> keys;
@@ -66,7 +68,8 @@ int check(const Invocation& invocation) {
     }
     for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
       const auto count = std::ranges::count(space, i, &Config::template_index);
-      text.add({operation.name + " " + brief_text(operation, problem), operation.templates[i].name, std::to_string(count)});
+      text.add(
+          {operation.name + " " + brief_text(operation, problem), operation.templates[i].name, std::to_string(count)});
       report["spaces"].push_back({{"problem", assignments_json(problem_text(operation, problem))},
                                   {"template", operation.templates[i].name},
                                   {"configs", count}});

@@ -78,7 +78,9 @@ int run_command(const Command& command, const std::vector<std::string>& words) {
     }
   }
   if (!invocation.has("help")) return command.run(invocation);
-  std::cout << "Usage: warptune " << command.name << " " << command.usage << "\n\n" << command.summary << ".\n\n" << options;
+  std::cout << "Usage: warptune " << command.name << " " << command.usage << "\n\n"
+            << command.summary << ".\n\n"
+            << options;
   return 0;
 }
 
@@ -87,7 +89,8 @@ Gpu choose_gpu(const Invocation& invocation, const std::vector<Gpu>& known) {
   std::vector<Gpu> matches;
   for (const Gpu& gpu : known) {
     if (wanted && lower(gpu.name) == lower(*wanted)) return gpu;
-    if ((!wanted || answers_to(gpu, *wanted)) && std::ranges::find(matches, gpu) == matches.end()) matches.push_back(gpu);
+    if ((!wanted || answers_to(gpu, *wanted)) && std::ranges::find(matches, gpu) == matches.end())
+      matches.push_back(gpu);
   }
   if (wanted && matches.size() == 1) return matches[0];
   try {

@@ -16,7 +16,8 @@ struct Flag {
   const char* help;
 };
 
-inline constexpr Flag kCacheFlag{"cache", "FILE", "the cache or table (default: WARPTUNE_CACHE, or under XDG_CACHE_HOME)"};
+inline constexpr Flag kCacheFlag{"cache", "FILE",
+                                 "the cache or table (default: WARPTUNE_CACHE, or under XDG_CACHE_HOME)"};
 inline constexpr Flag kJsonFlag{"json", nullptr, "print the results as JSON"};
 inline constexpr Flag kJobsFlag{"jobs", "N", "compiler processes (default: one for each core)"};
 
@@ -26,7 +27,8 @@ struct Invocation {
 
   [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
   [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
-  [[nodiscard]] std::optional<std::int64_t> integer(const std::string& flag, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] std::optional<std::int64_t> integer(const std::string& flag, std::int64_t least,
+                                                    std::int64_t most) const;
   [[nodiscard]] std::optional<double> seconds(const std::string& flag) const;
 
   // Of `OP NAME=VALUE...`.

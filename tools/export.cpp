@@ -10,13 +10,16 @@ namespace wt {
 namespace {
 
 std::string choose_format(const Invocation& invocation) {
-  static const std::map<std::string, std::string> by_extension{{".csv", "csv"},  {".json", "json"}, {".h", "header"},
-                                                               {".hpp", "header"}, {".db", "table"},  {".sqlite", "table"}};
-  const auto known = by_extension.find(lower(fs::path(invocation.text("output").value_or("stdout.csv")).extension().string()));
+  static const std::map<std::string, std::string> by_extension{
+      {".csv", "csv"}, {".json", "json"}, {".h", "header"}, {".hpp", "header"}, {".db", "table"}, {".sqlite", "table"}};
+  const auto known =
+      by_extension.find(lower(fs::path(invocation.text("output").value_or("stdout.csv")).extension().string()));
   if (!invocation.has("format") && !invocation.has("json") && known == by_extension.end()) {
     reject("the output's name does not tell its format; give --format csv, json, header or table");
   }
-  std::string format = invocation.has("format") ? lower(invocation.flags.at("format")) : invocation.has("json") ? "json" : known->second;
+  std::string format = invocation.has("format") ? lower(invocation.flags.at("format"))
+                       : invocation.has("json") ? "json"
+                                                : known->second;
   if (format != "csv" && format != "json" && format != "header" && format != "table") {
     reject("--format must be csv, json, header or table, not {}", quote(format));
   }
@@ -26,7 +29,8 @@ std::string choose_format(const Invocation& invocation) {
 // An export replaces its file, and a cache holds measurements that no export has.
 void protect_caches(const fs::path& output, const fs::path& source) {
   if (!fs::is_regular_file(output)) return;
-  if (fs::equivalent(output, source)) reject("{} is the cache that is being exported; choose another file", output.string());
+  if (fs::equivalent(output, source))
+    reject("{} is the cache that is being exported; choose another file", output.string());
   if (is_database(output) && !Cache(output, Cache::Mode::kRead).measured_problems().empty()) {
     reject("{} is a cache with measurements; choose another file, or merge with `warptune import`", output.string());
   }
@@ -63,13 +67,16 @@ int run_export(const Invocation& invocation) {
   Table table = invocation.read_table();
   if (invocation.has("gpu")) keep_gpu(table, choose_gpu(invocation, gpus_of(table)));
   const std::vector<Winner> winners = sorted_winners(table);
-  if (winners.empty()) reject("{} has no winners to export; run `warptune tune` first", invocation.cache_path().string());
+  if (winners.empty())
+    reject("{} has no winners to export; run `warptune tune` first", invocation.cache_path().string());
   if (output) protect_caches(*output, invocation.cache_path());
 
   if (format == "table") {
     write_table(table, output.value_or(""));
   } else {
-    const std::string text = format == "csv" ? to_csv(winners) : format == "json" ? to_json(winners) : to_header(winners, array_name);
+    const std::string text = format == "csv"    ? to_csv(winners)
+                             : format == "json" ? to_json(winners)
+                                                : to_header(winners, array_name);
     if (output) {
       write_file(*output, text);
     } else {

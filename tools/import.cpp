@@ -37,7 +37,8 @@ class Delivery {
     // A cache keeps winners that its own revision of an operation no longer offers.
     std::map<std::string, std::string> revisions;
     for (const std::string& name : source.operation_names()) revisions[name] = source.operation(name)->revision;
-    std::erase_if(winners, [&](const Winner& winner) { return winner.is_fallback || winner.revision != revisions[winner.op]; });
+    std::erase_if(winners,
+                  [&](const Winner& winner) { return winner.is_fallback || winner.revision != revisions[winner.op]; });
     in_context(path.string(), [&] { add(winners); });
     for (const ProblemKey& key : source.measured_problems()) measurements_.emplace_back(key, source.measurements(key));
   }
@@ -76,8 +77,8 @@ class Delivery {
       const auto found = operations_.find(winner.op);
       if (found == operations_.end()) reject("unknown operation {}; name its folder with --op", quote(winner.op));
       if (!found->second) found->second = load_operation(winner.op);
-      winners_[winner.op].push_back(
-          in_context(fmt::format("{} {}", winner.op, quote(winner.problem)), [&] { return revalidate(*found->second, winner); }));
+      winners_[winner.op].push_back(in_context(fmt::format("{} {}", winner.op, quote(winner.problem)),
+                                               [&] { return revalidate(*found->second, winner); }));
     }
   }
 
@@ -96,7 +97,8 @@ int run_import(const Invocation& invocation) {
     fmt::print("{}", json_text(counts));
   } else {
     fmt::print("Imported {} winners ({} as predictions) and {} measurements; the cache had better ones for {}.\n",
-               counts["winners"].dump(), counts["predicted"].dump(), counts["measurements"].dump(), counts["outranked"].dump());
+               counts["winners"].dump(), counts["predicted"].dump(), counts["measurements"].dump(),
+               counts["outranked"].dump());
   }
   return 0;
 }

@@ -1,9 +1,9 @@
+#include "tools/lookup.hpp"
 #include "base/error.hpp"
 #include "cache/json.hpp"
 #include "cache/revalidate.hpp"
 #include "runtime/prepared_operation.hpp"
 #include "tools/command.hpp"
-#include "tools/lookup.hpp"
 #include "tools/text_table.hpp"
 
 namespace wt {
@@ -20,7 +20,8 @@ std::string staleness(const Winner& winner, const Operation* current) {
     return "the template no longer offers this config";
   }
   try {
-    if (winner.origin == Origin::kMeasured && winner.compiler != compiler_version()) return "it was tuned with " + winner.compiler;
+    if (winner.origin == Origin::kMeasured && winner.compiler != compiler_version())
+      return "it was tuned with " + winner.compiler;
   } catch (const Error&) {
     return "";  // with no compiler here, there is none to differ from
   }
@@ -39,7 +40,8 @@ int lookup(const Invocation& invocation) {
   std::map<Options, Dispatcher> dispatchers;
   for (const Problem& problem : problems) {
     check_problem(operation, problem, gpu);
-    Dispatcher& dispatcher = dispatchers.try_emplace(problem.options, table, operation, problem.options, gpu).first->second;
+    Dispatcher& dispatcher =
+        dispatchers.try_emplace(problem.options, table, operation, problem.options, gpu).first->second;
     const Values call = problem_values(operation, problem, gpu);
     const Dispatcher::Kernel& kernel = dispatcher.choose(call);
     const warptune_selection selection = dispatcher.describe(kernel, call);
@@ -51,8 +53,8 @@ int lookup(const Invocation& invocation) {
     std::string note = selection.borrowed != 0 ? "borrowed from " + kernel.winner->gpu.name : "";
     if (!stale.empty()) note += (note.empty() ? "stale: " : "; stale: ") + stale;
     text.add({operation.name + " " + brief_text(operation, problem), name_of(selection.match),
-              is_nearby ? brief_text(operation, {kernel.tuned_for, problem.options}) : "", selection.origin, time_cell(time_us),
-              fmt::format("{} {}", selection.template_name, selection.config), note});
+              is_nearby ? brief_text(operation, {kernel.tuned_for, problem.options}) : "", selection.origin,
+              time_cell(time_us), fmt::format("{} {}", selection.template_name, selection.config), note});
     rows.push_back({{"op", operation.name},
                     {"problem", assignments_json(problem_text(operation, problem))},
                     {"gpu", gpu.name},

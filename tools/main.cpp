@@ -19,7 +19,8 @@ int run(const std::vector<std::string>& words) {
   }
   if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
     std::FILE* out = words.empty() ? stderr : stdout;
-    fmt::print(out, "Usage: warptune COMMAND [--help]\n\nFinds, stores and launches the fastest correct GPU kernel.\n\n");
+    fmt::print(out,
+               "Usage: warptune COMMAND [--help]\n\nFinds, stores and launches the fastest correct GPU kernel.\n\n");
     for (const Command& command : commands) fmt::print(out, "  {:8}{}\n", command.name, command.summary);
     return words.empty() ? 1 : 0;
   }
@@ -39,7 +40,8 @@ int main(int count, char** words) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // a write past a size limit then fails like one to a full disk
   try {
     const int status = wt::run({words + 1, words + count});
-    if (std::fflush(stdout) != 0) wt::fail(wt::ErrorKind::kStorage, "cannot write the results: {}", std::strerror(errno));
+    if (std::fflush(stdout) != 0)
+      wt::fail(wt::ErrorKind::kStorage, "cannot write the results: {}", std::strerror(errno));
     return status;
   } catch (const wt::Interrupted&) {
     static_cast<void>(std::fputs("warptune: interrupted; the same command goes on from here\n", stderr));

@@ -8,10 +8,12 @@
 namespace wt {
 namespace {
 
-std::string shown(const Formula& formula) { return formula.text().empty() ? std::to_string(formula(Values())) : formula.text(); }
+std::string shown(const Formula& formula) {
+  return formula.text().empty() ? std::to_string(formula(Values())) : formula.text();
+}
 
 Json describe(const Operation& operation) {
-  Json json{{"name", operation.name},       {"description", operation.description}, {"dimensions", Json::array()},
+  Json json{{"name", operation.name},    {"description", operation.description}, {"dimensions", Json::array()},
             {"options", Json::object()}, {"arguments", Json::object()},          {"templates", Json::object()}};
   for (const Dimension& dimension : operation.dimensions) json["dimensions"].push_back(dimension.name);
   for (const Option& option : operation.options) {
@@ -36,7 +38,8 @@ void print_details(const Operation& operation) {
   fmt::print("{}: {}\n\ndimensions: {}\n", operation.name, operation.description, names_of(operation.dimensions));
   for (const Option& option : operation.options) {
     const std::string& rule = option.default_value.text();
-    fmt::print("option {}: {} (default: {})\n", option.name, names_of(option.choices), rule.empty() ? option.choices[0].name : rule);
+    fmt::print("option {}: {} (default: {})\n", option.name, names_of(option.choices),
+               rule.empty() ? option.choices[0].name : rule);
   }
   fmt::print("\n");
   TextTable arguments({"argument", "access", "dtype", "shape", "when"});
@@ -47,7 +50,8 @@ void print_details(const Operation& operation) {
   arguments.print();
   for (const Template& kernel : operation.templates) {
     fmt::print("\ntemplate {}\n", kernel.name);
-    for (const Parameter& parameter : kernel.parameters) fmt::print("  {}: {}\n", parameter.name, fmt::join(parameter.values, ", "));
+    for (const Parameter& parameter : kernel.parameters)
+      fmt::print("  {}: {}\n", parameter.name, fmt::join(parameter.values, ", "));
   }
 }
 
@@ -66,12 +70,14 @@ int ops(const Invocation& invocation) {
   for (const std::string& name : names) {
     const auto [dispatched, current] = operation_revisions(table, name);
     const Operation& operation = current ? *current : *dispatched;
-    const auto winners = std::ranges::count_if(table.winners, [&](const Winner& w) { return w.op == operation.name && !w.is_fallback; });
+    const auto winners =
+        std::ranges::count_if(table.winners, [&](const Winner& w) { return w.op == operation.name && !w.is_fallback; });
     all.push_back(describe(operation));
     all.back()["winners"] = winners;
     if (invocation.has("json")) continue;
     if (invocation.words.empty()) {
-      list.add({operation.name, names_of(operation.dimensions), names_of(operation.templates), std::to_string(winners), operation.description});
+      list.add({operation.name, names_of(operation.dimensions), names_of(operation.templates), std::to_string(winners),
+                operation.description});
     } else {
       print_details(operation);
     }
@@ -84,7 +90,11 @@ int ops(const Invocation& invocation) {
 }  // namespace
 
 Command ops_command() {
-  return {"ops", "[OP...]", "List the operations, or show the options, arguments and parameters of some", {kCacheFlag, kJsonFlag}, ops};
+  return {"ops",
+          "[OP...]",
+          "List the operations, or show the options, arguments and parameters of some",
+          {kCacheFlag, kJsonFlag},
+          ops};
 }
 
 }  // namespace wt

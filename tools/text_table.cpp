@@ -20,7 +20,8 @@ void TextTable::print() const {
     width = std::max(width, rows_[0][column].size());
     for (std::size_t row = 0; row < rows_.size(); ++row) {
       std::string cell = rows_[row][column];
-      std::ranges::replace_if(cell, [](unsigned char letter) { return letter < ' '; }, '?');
+      std::ranges::replace_if(
+          cell, [](unsigned char letter) { return letter < ' '; }, '?');
       lines[row] += is_numeric ? fmt::format("{:>{}}  ", cell, width) : fmt::format("{:<{}}  ", cell, width);
     }
   }
@@ -40,7 +41,8 @@ Roofline::Roofline(const Operation& operation, const Problem& problem, const Gpu
   gbs = static_cast<double>(operation.bytes(values)) / us / 1e3;
   tflops = static_cast<double>(operation.flops(values)) / us / 1e6;
   const double memory_share = gbs / gpu.bandwidth_gbs;
-  const double arithmetic_share = tflops * 1e6 / (static_cast<double>(operation.flops_per_clock(values)) * gpu.sms * gpu.clock_mhz);
+  const double arithmetic_share =
+      tflops * 1e6 / (static_cast<double>(operation.flops_per_clock(values)) * gpu.sms * gpu.clock_mhz);
   is_memory_bound = memory_share >= arithmetic_share;
   share = std::max(memory_share, arithmetic_share);
 }

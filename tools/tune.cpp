@@ -31,7 +31,9 @@ std::vector<Task> read_tasks(const Invocation& invocation) {
   return tasks;
 }
 
-std::string title_of(const Task& task) { return task.operation->name + " " + brief_text(*task.operation, task.problem); }
+std::string title_of(const Task& task) {
+  return task.operation->name + " " + brief_text(*task.operation, task.problem);
+}
 
 void print_table(const std::vector<TuneResult>& results) {
   std::string baseline = "baseline";
@@ -58,7 +60,8 @@ void print_json(const std::vector<TuneResult>& results) {
     if (result.winner) {
       row = winner_json(*result.winner);
       const Roofline roofline(operation, result.task.problem, result.winner->gpu, result.winner->time_us);
-      if (roofline.share > 0) row.update({{"gbs", roofline.gbs}, {"tflops", roofline.tflops}, {"share_of_limit", roofline.share}});
+      if (roofline.share > 0)
+        row.update({{"gbs", roofline.gbs}, {"tflops", roofline.tflops}, {"share_of_limit", roofline.share}});
     } else {
       row["error"] = result.error;
     }
@@ -76,7 +79,8 @@ int tune(const Invocation& invocation) {
   Coordinator coordinator(invocation.text("gpu"), settings);
   Store store(invocation.cache_path(), jobs);
   if (!coordinator.can_measure()) {
-    fmt::print(stderr, "There is no {} here, so nothing is measured: configs are shipped or predicted.\n", coordinator.gpu().name);
+    fmt::print(stderr, "There is no {} here, so nothing is measured: configs are shipped or predicted.\n",
+               coordinator.gpu().name);
   }
   const std::vector<TuneResult> results = coordinator.run(store, tasks);
 
@@ -87,7 +91,8 @@ int tune(const Invocation& invocation) {
       fmt::print(stderr, "warptune: {}: {}\n", title_of(result.task), result.error);
       status = 1;
     } else if (result.rejected > 0) {
-      fmt::print(stderr, "{}: {} rejected; the first was {}\n", title_of(result.task), result.rejected, result.first_rejection);
+      fmt::print(stderr, "{}: {} rejected; the first was {}\n", title_of(result.task), result.rejected,
+                 result.first_rejection);
     }
   }
   return status;

@@ -22,7 +22,8 @@ std::vector<double> host_us(const std::vector<std::function<void()>>& arms, CUst
       arms[arm]();
       const auto start = std::chrono::steady_clock::now();
       for (int call = 0; call < kCalls; ++call) arms[arm]();
-      samples[arm].push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kCalls);
+      samples[arm].push_back(
+          std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kCalls);
     }
   }
   std::vector<double> medians;
@@ -87,7 +88,8 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
   plan.load(cubin_of(compile_job(operation, template_of(operation, config), configured)));
   BareLaunch bare(plan, call, harness.stream());
   arguments = bench.arguments(call);
-  std::vector<std::function<void()>> calls{std::ref(bare), [&] { prepared.launch(arguments.data(), arguments.size(), harness.stream()); }};
+  std::vector<std::function<void()>> calls{
+      std::ref(bare), [&] { prepared.launch(arguments.data(), arguments.size(), harness.stream()); }};
   if (baseline) calls.emplace_back([&] { (*baseline)(call, harness.stream()); });
   const std::vector<double> host = host_us(calls, harness.stream(), std::max(rough_us, 1.));
 

@@ -22,8 +22,8 @@ void attempt(TuneResult& result, const std::function<void()>& action) {
   }
 }
 
-std::map<const Operation*, Neighbours> gather_neighbours(Store& store, const std::vector<TuneResult*>& open, const Gpu& gpu,
-                                                         bool uses_shipped) {
+std::map<const Operation*, Neighbours> gather_neighbours(Store& store, const std::vector<TuneResult*>& open,
+                                                         const Gpu& gpu, bool uses_shipped) {
   std::map<const Operation*, Neighbours> all;
   for (const TuneResult* result : open) all.try_emplace(result->task.operation.get(), *result->task.operation, gpu);
   const auto add = [&](const std::vector<Winner>& winners) {
@@ -52,7 +52,8 @@ std::optional<Winner> finished_winner(const Cache& cache, const Task& task, cons
 
 Gpu require_profile(const std::string& name) {
   if (auto profile = find_profile(name)) return *profile;
-  reject("no GPU here answers to {}, and --gpu knows only these without one: {}", quote(name), names_of(gpu_profiles()));
+  reject("no GPU here answers to {}, and --gpu knows only these without one: {}", quote(name),
+         names_of(gpu_profiles()));
 }
 
 Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSettings& settings)
@@ -78,7 +79,8 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
     TuneResult& result = results[i] = {tasks[i]};
     attempt(result, [&] {
       check_problem(*result.task.operation, result.task.problem, gpu_);
-      result.winner = store.read([&](const Cache& cache) { return finished_winner(cache, result.task, gpu_, settings_.budget); });
+      result.winner =
+          store.read([&](const Cache& cache) { return finished_winner(cache, result.task, gpu_, settings_.budget); });
       if (!result.winner) open.push_back(&result);
     });
   }

@@ -18,7 +18,8 @@ namespace {
 constexpr std::size_t kWorkspaceBytes = 64 << 20;
 
 void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) fail(ErrorKind::kCuda, "cuBLASLt failed with status {}", static_cast<int>(status));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    fail(ErrorKind::kCuda, "cuBLASLt failed with status {}", static_cast<int>(status));
 }
 
 struct CublasLt {
@@ -49,7 +50,8 @@ const CublasLt& cublaslt() {
 }
 
 cudaDataType data_type(Dtype dtype) {
-  constexpr std::array kTypes{CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F, CUDA_R_8U, CUDA_R_32I, CUDA_R_64I};
+  constexpr std::array kTypes{CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F,
+                              CUDA_R_64F,     CUDA_R_8U,   CUDA_R_32I, CUDA_R_64I};
   return kTypes[static_cast<std::size_t>(dtype) - 1];
 }
 
@@ -73,12 +75,13 @@ class Matmul {
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms() {
     cublasLtMatmulPreferenceOpaque_t preference;
     check(api_.cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
-    check(api_.cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &kWorkspaceBytes,
-                                                    sizeof kWorkspaceBytes));
+    check(api_.cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                                    &kWorkspaceBytes, sizeof kWorkspaceBytes));
     std::vector<cublasLtMatmulHeuristicResult_t> found(16);
     int count = 0;
-    check(api_.cublasLtMatmulAlgoGetHeuristic(api_.handle, &description_, &b_.layout, &a_.layout, &d_.layout, &d_.layout,
-                                              &preference, static_cast<int>(found.size()), found.data(), &count));
+    check(api_.cublasLtMatmulAlgoGetHeuristic(api_.handle, &description_, &b_.layout, &a_.layout, &d_.layout,
+                                              &d_.layout, &preference, static_cast<int>(found.size()), found.data(),
+                                              &count));
     found.resize(count);
     return found;
   }
@@ -87,8 +90,9 @@ class Matmul {
     const float one = 1;
     const float zero = 0;
     const auto data = [&](const Matrix& matrix) { return std::bit_cast<void*>(call[matrix.slot]); };
-    check(api_.cublasLtMatmul(api_.handle, &description_, &one, data(b_), &b_.layout, data(a_), &a_.layout, &zero, data(d_),
-                              &d_.layout, data(d_), &d_.layout, &algorithm, api_.workspace.pointer(), kWorkspaceBytes, stream));
+    check(api_.cublasLtMatmul(api_.handle, &description_, &one, data(b_), &b_.layout, data(a_), &a_.layout, &zero,
+                              data(d_), &d_.layout, data(d_), &d_.layout, &algorithm, api_.workspace.pointer(),
+                              kWorkspaceBytes, stream));
   }
 
  private:
@@ -99,7 +103,8 @@ class Matmul {
 
   [[nodiscard]] std::optional<std::size_t> tensor(std::string_view role) const {
     const auto found = operation_.baseline->tensors.find(role);
-    if (found == operation_.baseline->tensors.end() || operation_.arguments[found->second].present(call_) == 0) return std::nullopt;
+    if (found == operation_.baseline->tensors.end() || operation_.arguments[found->second].present(call_) == 0)
+      return std::nullopt;
     return found->second;
   }
 
@@ -108,8 +113,9 @@ class Matmul {
     if (!index || operation_.arguments[*index].shape.size() != 2) reject("cuBLASLt needs a matrix as {}", role);
     const Argument& argument = operation_.arguments[*index];
     Matrix result{slot::argument(*index), {}};
-    check(api_.cublasLtMatrixLayoutInit_internal(&result.layout, sizeof result.layout, data_type(dtype_of(argument, call_)),
-                                                 argument.shape[1](call_), argument.shape[0](call_), call_[slot::stride(*index, 0)]));
+    check(api_.cublasLtMatrixLayoutInit_internal(&result.layout, sizeof result.layout,
+                                                 data_type(dtype_of(argument, call_)), argument.shape[1](call_),
+                                                 argument.shape[0](call_), call_[slot::stride(*index, 0)]));
     return result;
   }
 
@@ -133,7 +139,8 @@ std::vector<Launcher> cublaslt_algorithms(const Operation& operation, const Valu
   try {
     const auto matmul = std::make_shared<Matmul>(operation, call);
     for (const auto& found : matmul->algorithms()) {
-      launchers.emplace_back([matmul, found](const Values& tensors, CUstream stream) { matmul->launch(found.algo, tensors, stream); });
+      launchers.emplace_back(
+          [matmul, found](const Values& tensors, CUstream stream) { matmul->launch(found.algo, tensors, stream); });
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCuda) throw;  // otherwise it is not installed, or cannot do this problem

@@ -42,11 +42,14 @@ Graph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
 DeviceBuffer::DeviceBuffer(std::size_t bytes) : size_(bytes) {
   CUdeviceptr address = 0;
   const CUresult result = driver().cuMemAlloc(&address, bytes);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) fail(ErrorKind::kCuda, "a buffer of {} MiB does not fit in the GPU's memory", bytes >> 20);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    fail(ErrorKind::kCuda, "a buffer of {} MiB does not fit in the GPU's memory", bytes >> 20);
   check_cuda(result, "cuMemAlloc");
   memory_.reset(std::bit_cast<void*>(address));
 }
 
-void DeviceBuffer::fill(unsigned char byte, CUstream stream) const { WT_CUDA(cuMemsetD8Async(address(), byte, size_, stream)); }
+void DeviceBuffer::fill(unsigned char byte, CUstream stream) const {
+  WT_CUDA(cuMemsetD8Async(address(), byte, size_, stream));
+}
 
 }  // namespace wt

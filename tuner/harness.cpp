@@ -42,7 +42,8 @@ void Harness::fill(CUdeviceptr data, Dtype dtype, std::int64_t count, std::int64
 
 Harness::Findings Harness::compare(const Comparison& what, std::int64_t first, std::int64_t end) const {
   result_.fill(0, stream());
-  launch(compare_, end - first, what.data, what.before, what.expected, what.dtype, first, end, what.leniency, result_.address());
+  launch(compare_, end - first, what.data, what.before, what.expected, what.dtype, first, end, what.leniency,
+         result_.address());
   return result_.read<Findings>(stream());
 }
 

@@ -5,9 +5,6 @@
 
 namespace wt {
 
-// Reading this much leaves nothing older in any GPU's L2.
-inline constexpr std::size_t kColdBytes = 256 << 20;
-
 CompileJob harness_job(int arch);
 
 // A stream on the current device, and the kernels of harness/harness.cu, which documents them.
@@ -29,8 +26,8 @@ class Harness {
 
   [[nodiscard]] CUstream stream() const { return stream_.get(); }
 
-  void fill(CUdeviceptr data, Dtype dtype, std::int64_t count, std::int64_t width, std::int64_t pitch, std::uint64_t seed,
-            std::optional<std::array<double, 2>> uniform) const;
+  void fill(CUdeviceptr data, Dtype dtype, std::int64_t count, std::int64_t width, std::int64_t pitch,
+            std::uint64_t seed, std::optional<std::array<double, 2>> uniform) const;
   [[nodiscard]] Findings compare(const Comparison& what, std::int64_t first, std::int64_t end) const;
   // Of these ranges, each a multiple of 16 bytes.
   [[nodiscard]] std::uint64_t checksum(std::span<const std::pair<CUdeviceptr, std::size_t>> ranges) const;
@@ -41,6 +38,8 @@ class Harness {
   double elapsed_us(const std::function<void()>& enqueue) const;
 
  private:
+  static constexpr std::size_t kColdBytes = 256 << 20;  // twice the largest L2
+
   template <class... Arguments>
   void launch(CUkernel kernel, std::int64_t items, Arguments... arguments) const;
 

@@ -60,9 +60,10 @@ void Measurer::warm_up() {
   worker_->channel().send({"warm_up", std::to_string(ordinal_)});
 }
 
-void Measurer::set_problem(const Operation& operation, const Problem& problem, const Cubin& harness, const Cubin& reference) {
+void Measurer::set_problem(const Operation& operation, const Problem& problem, const Cubin& harness,
+                           const Cubin& reference) {
   operation_ = &operation;
-  problem_request_ = {"problem",      std::to_string(ordinal_), harness.image,
+  problem_request_ = {"problem",       std::to_string(ordinal_), harness.image,
                       reference.image, operation.name,           problem_text(operation, problem)};
   append_files(problem_request_, operation.files);
   problem_is_loaded_ = false;
@@ -76,8 +77,9 @@ void Measurer::load_problem() {
 
 void Measurer::append(Message& request, const Contender& contender) {
   const bool is_new = sent_cubins_.insert(contender.cubin->key).second;
-  request.insert(request.end(), {template_of(*operation_, contender.config).name, config_text(*operation_, contender.config),
-                                 contender.cubin->key, is_new ? contender.cubin->image : ""});
+  request.insert(request.end(),
+                 {template_of(*operation_, contender.config).name, config_text(*operation_, contender.config),
+                  contender.cubin->key, is_new ? contender.cubin->image : ""});
 }
 
 Verdict Measurer::screen(const Contender& contender, double best_us) {
@@ -98,14 +100,16 @@ FinalTimes Measurer::compare(const std::vector<Contender>& finalists, double rou
   if (answer.failure.outcome == Outcome::kOk) {
     for (std::size_t i = 0; i < finalists.size(); ++i) {
       const std::string& complaint = answer.reply[2 * i];
-      times.verdicts.push_back({complaint.empty() ? Outcome::kOk : Outcome::kWrong, real(answer.reply[2 * i + 1]), complaint});
+      times.verdicts.push_back(
+          {complaint.empty() ? Outcome::kOk : Outcome::kWrong, real(answer.reply[2 * i + 1]), complaint});
     }
     times.baseline_us = real(answer.reply.back());
   } else if (finalists.size() == 1 && !with_baseline) {
     times.verdicts.push_back(answer.failure);
   } else {
     // One of them failed, and only a run of each alone can say which.
-    for (const Contender& finalist : finalists) times.verdicts.push_back(compare({finalist}, rough_us, false).verdicts[0]);
+    for (const Contender& finalist : finalists)
+      times.verdicts.push_back(compare({finalist}, rough_us, false).verdicts[0]);
   }
   return times;
 }

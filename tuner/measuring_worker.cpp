@@ -76,7 +76,8 @@ class MeasuringWorker {
       LaunchPlan plan(*operation_, template_of(*operation_, config), with_parameters(config, values_));
       plan.load(cubins_.at(request[at + 2]));
       scratch_bytes = std::max(scratch_bytes, plan.scratch_bytes(values_));
-      launchers.emplace_back([plan = std::move(plan)](const Values& call, CUstream stream) { plan.launch(call, stream); });
+      launchers.emplace_back(
+          [plan = std::move(plan)](const Values& call, CUstream stream) { plan.launch(call, stream); });
     }
     bench_->reserve_scratch(scratch_bytes);
     return launchers;
@@ -84,10 +85,12 @@ class MeasuringWorker {
 
   Message screen(const Message& request) {
     const Launcher launch = contenders(request)[0];
-    if (std::string complaint = bench_->verify(launch); !complaint.empty()) return {name_of(Outcome::kWrong), complaint};
+    if (std::string complaint = bench_->verify(launch); !complaint.empty())
+      return {name_of(Outcome::kWrong), complaint};
     // A single launch is timed with its latency, so the best time so far is the better guess unless this is far slower.
     const double best_us = std::stod(request[1]);
-    const double rough_us = bench_->verified_us() > 4 * best_us + 100 || std::isinf(best_us) ? bench_->verified_us() : best_us;
+    const double rough_us =
+        bench_->verified_us() > 4 * best_us + 100 || std::isinf(best_us) ? bench_->verified_us() : best_us;
     return {name_of(Outcome::kOk), fmt::format("{}", screen_us(*bench_, launch, rough_us, 1.05 * best_us))};
   }
 

@@ -8,7 +8,9 @@
 namespace wt {
 
 void Neighbours::add(const Winner& winner) {
-  if (winner.op != operation_.name || winner.gpu.arch != gpu_.arch || winner.is_fallback || winner.origin == Origin::kPredicted) return;
+  if (winner.op != operation_.name || winner.gpu.arch != gpu_.arch || winner.is_fallback ||
+      winner.origin == Origin::kPredicted)
+    return;
   try {
     known_.push_back(revalidate(operation_, winner));
   } catch (const Error&) {
@@ -22,7 +24,8 @@ std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t
     double distance = other.record.gpu == gpu_ ? 0 : 0.25;
     for (std::size_t i = 0; i < kMaxOptions; ++i) distance += other.problem.options[i] != problem.options[i] ? 1 : 0;
     for (std::size_t i = 0; i < operation_.dimensions.size(); ++i) {
-      distance += dimension_distance(operation_.dimensions[i].lookup, problem.dimensions[i], other.problem.dimensions[i]);
+      distance +=
+          dimension_distance(operation_.dimensions[i].lookup, problem.dimensions[i], other.problem.dimensions[i]);
     }
     ranked.emplace_back(distance, other.config);
   }
@@ -32,7 +35,8 @@ std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t
   Values values = problem_values(operation_, problem, gpu_);
   for (const auto& [distance, config] : ranked) {
     if (configs.size() == most) break;
-    if (std::ranges::find(configs, config) == configs.end() && broken_requirement(operation_, config, values) == nullptr) {
+    if (std::ranges::find(configs, config) == configs.end() &&
+        broken_requirement(operation_, config, values) == nullptr) {
       configs.push_back(config);
     }
   }

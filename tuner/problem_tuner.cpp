@@ -31,8 +31,8 @@ std::optional<Config> still_offered(const Operation& operation, Values values, c
 
 }  // namespace
 
-ProblemTuner::ProblemTuner(Store& store, Measurer& measurer, Progress& progress, const TuneSettings& settings, const Gpu& gpu,
-                           TuneResult& result)
+ProblemTuner::ProblemTuner(Store& store, Measurer& measurer, Progress& progress, const TuneSettings& settings,
+                           const Gpu& gpu, TuneResult& result)
     : store_(store),
       measurer_(measurer),
       progress_(progress),
@@ -186,7 +186,8 @@ std::vector<std::size_t> ProblemTuner::choose_finalists() const {
   std::ranges::sort(ranking);
   std::vector<std::size_t> finalists;
   for (const auto& [time, candidate] : ranking) {
-    if (finalists.size() < kFinalists || candidate == default_ || candidate == incumbent_) finalists.push_back(candidate);
+    if (finalists.size() < kFinalists || candidate == default_ || candidate == incumbent_)
+      finalists.push_back(candidate);
   }
   return finalists;
 }
@@ -196,7 +197,8 @@ void ProblemTuner::decide() {
   for (auto finalists = choose_finalists(); !finalists.empty() && !result_.winner; finalists = choose_finalists()) {
     std::vector<CubinFuture> cubins;
     std::vector<Contender> contenders;
-    for (const std::size_t candidate : finalists) cubins.push_back(store_.cubin(operation_, configs_[candidate], values_));
+    for (const std::size_t candidate : finalists)
+      cubins.push_back(store_.cubin(operation_, configs_[candidate], values_));
     for (std::size_t i = 0; i < finalists.size(); ++i) contenders.push_back({configs_[finalists[i]], &cubins[i].get()});
     load_problem();
     const FinalTimes finals = measurer_.compare(contenders, verdicts_[finalists[0]].time_us, settings_.times_baseline);
@@ -226,7 +228,8 @@ void ProblemTuner::decide() {
     result_.first_rejection = fmt::format("{} {}: {}", template_of(operation_, configs_[candidate]).name,
                                           config_text(operation_, configs_[candidate]), verdict.detail);
   }
-  if (!result_.winner) reject("all {} candidates were rejected; the first was {}", result_.rejected, result_.first_rejection);
+  if (!result_.winner)
+    reject("all {} candidates were rejected; the first was {}", result_.rejected, result_.first_rejection);
 }
 
 }  // namespace wt

@@ -98,7 +98,8 @@ WorkerProcess::WorkerProcess(const char* role) {
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   std::array<const char*, 4> words{"warptune", kWorkerFlag, role, nullptr};
-  const int error = posix_spawn(&pid_, "/proc/self/exe", &actions, &attributes, const_cast<char**>(words.data()), environ);
+  const int error =
+      posix_spawn(&pid_, "/proc/self/exe", &actions, &attributes, const_cast<char**>(words.data()), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail(ErrorKind::kInternal, "cannot start a worker: {}", std::strerror(error));

@@ -48,7 +48,8 @@ void Store::save(const ProblemKey& key, const std::vector<Measurement>& measurem
 }
 
 Store::Pending Store::with_cubin(const Operation& operation, const ResolvedWinner& winner) {
-  Pending pending{winner.record, cubin(operation, winner.config, option_values(winner.problem.options, winner.record.gpu))};
+  Pending pending{winner.record,
+                  cubin(operation, winner.config, option_values(winner.problem.options, winner.record.gpu))};
   pending.record.compiler = compiler_version();
   return pending;
 }
@@ -63,7 +64,9 @@ std::optional<Store::Pending> Store::fallback(const Operation& operation, const 
   return with_cubin(operation, winner);
 }
 
-void Store::compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options) { fallback(operation, gpu, options); }
+void Store::compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options) {
+  fallback(operation, gpu, options);
+}
 
 std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   std::vector<Pending> carried;
@@ -72,12 +75,14 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   for (const Winner& old : cache_.winners_of_other_revisions(operation)) {
     try {
       if (old.is_fallback) {
-        if (auto renewed = fallback(operation, old.gpu, parse_options(operation, old.problem))) carried.push_back(*renewed);
+        if (auto renewed = fallback(operation, old.gpu, parse_options(operation, old.problem)))
+          carried.push_back(*renewed);
         continue;
       }
       ResolvedWinner winner = revalidate(operation, old);
       winner.record.compiler = old.compiler;
-      carried.push_back(winner.record.cubin_key == old.cubin_key ? Pending{winner.record, {}} : with_cubin(operation, winner));
+      carried.push_back(winner.record.cubin_key == old.cubin_key ? Pending{winner.record, {}}
+                                                                 : with_cubin(operation, winner));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kInput) throw;  // otherwise it stays in the cache, stale and never launched
     }
@@ -92,7 +97,8 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   return carried;
 }
 
-std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge) {
+std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners,
+                                   Merge merge) {
   std::vector<Pending> pending;
   std::vector<Pending> fallbacks;
   std::set<std::tuple<std::string, int, int, Options>> variants;
@@ -110,8 +116,8 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
   std::vector<Winner> standing;
   const auto put = [&](const Winner& record, Merge how) {
     const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
-    const bool keeps_old = how == Merge::kKeepBetter && old && old->revision == record.revision && !outranks(record, *old) &&
-                           cache_.cubin(old->cubin_key, old->compiler);
+    const bool keeps_old = how == Merge::kKeepBetter && old && old->revision == record.revision &&
+                           !outranks(record, *old) && cache_.cubin(old->cubin_key, old->compiler);
     if (!keeps_old) cache_.put_winner(record);
     return keeps_old ? *old : record;
   };

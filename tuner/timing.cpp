@@ -12,11 +12,11 @@ class Replay {
           for (std::size_t i = 0; i < calls; ++i) launch(bench.call(i), harness_.stream());
         })) {}
 
-  void enqueue() const { WT_CUDA(cuGraphLaunch(graph_.get(), harness_.stream())); }
-
-  // Work must already be queued, so that the host's latency stays off the clock.
+  // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
   [[nodiscard]] double sample_us() const {
-    return harness_.elapsed_us([&] { enqueue(); }) / static_cast<double>(calls_);
+    harness_.flush_l2();
+    const double total_us = harness_.elapsed_us([&] { WT_CUDA(cuGraphLaunch(graph_.get(), harness_.stream())); });
+    return total_us / static_cast<double>(calls_);
   }
 
  private:
@@ -25,8 +25,9 @@ class Replay {
   Graph graph_;
 };
 
-std::size_t calls_in(double total_us, double call_us, double least, double most) {
-  return static_cast<std::size_t>(std::clamp(total_us / std::max(call_us, 1.), call_us > 5000 ? 1 : least, most));
+std::size_t calls_in(const Workbench& bench, double total_us, double call_us, double most) {
+  return std::min(static_cast<std::size_t>(std::clamp(total_us / call_us, call_us > 5000 ? 1. : 3., most)),
+                  bench.copies());
 }
 
 }  // namespace
@@ -38,28 +39,24 @@ double median(std::vector<double> samples) {
 }
 
 double screen_us(const Workbench& bench, const Launcher& launch, double rough_us, double cutoff_us) {
-  const Replay replay(bench, launch, calls_in(400, rough_us, 3, 24));
+  const Replay replay(bench, launch, calls_in(bench, 400, rough_us, 32));
   std::vector<double> samples;
   while (samples.empty() || (samples.size() < 3 && samples[0] <= cutoff_us)) {
-    bench.harness().flush_l2();
     samples.push_back(replay.sample_us());
   }
   return median(samples);
 }
 
-std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us, int rounds) {
-  // Whole passes over the copies, so that each replay starts on the one that was used longest ago.
-  const std::size_t passes = (calls_in(1000, rough_us, 4, 64) + bench.copies() - 1) / bench.copies();
+std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us,
+                                   int rounds) {
   std::vector<Replay> replays;
   replays.reserve(arms.size());
-  for (const Launcher& arm : arms) replays.emplace_back(bench, arm, passes * bench.copies());
+  for (const Launcher& arm : arms) replays.emplace_back(bench, arm, calls_in(bench, 1500, rough_us, 128));
 
   std::vector<std::vector<double>> samples(arms.size());
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < arms.size(); ++turn) {
       const std::size_t arm = (turn + round) % arms.size();
-      replays[arm].enqueue();
-      if (!bench.rotation_is_cold()) bench.harness().flush_l2();
       samples[arm].push_back(replays[arm].sample_us());
     }
   }

@@ -2,7 +2,8 @@
 
 #include "tuner/workbench.hpp"
 
-// Times come from a CUDA graph of back-to-back calls whose inputs are not in L2.
+// A time comes from a CUDA graph of back-to-back calls. L2 is flushed first, and no two calls share a copy of the
+// inputs. Cycling through a few copies is not enough: loads that are marked evict-first leave part of each copy in L2.
 namespace wt {
 
 double median(std::vector<double> samples);
@@ -11,6 +12,7 @@ double median(std::vector<double> samples);
 double screen_us(const Workbench& bench, const Launcher& launch, double rough_us, double cutoff_us);
 
 // A careful time for each arm. Arms take turns, so that a drifting clock rate touches all alike.
-std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us, int rounds);
+std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us,
+                                   int rounds);
 
 }  // namespace wt

@@ -9,6 +9,8 @@ namespace wt {
 namespace {
 
 constexpr std::size_t kGuardBytes = 4096;
+// Enough calls that the start of a graph, a few microseconds, hardly shows in their mean.
+constexpr std::size_t kRotatingBytes = std::size_t{4} << 30;
 constexpr std::size_t kMaxCopies = 128;
 constexpr std::size_t kExpectedBytes = 16;  // the size of `Expected`
 constexpr unsigned char kPoison = 0xFF;     // NaN in every floating-point type
@@ -53,11 +55,12 @@ Workbench::Tensor Workbench::lay_out(std::size_t index, Placement placement) {
 void Workbench::allocate(Placement placement) {
   std::size_t rotating_bytes = 0;
   for (const Tensor& tensor : tensors_) rotating_bytes += tensor.argument->in_l2 ? 0 : tensor.bytes;
-  if (placement.rotates && rotating_bytes > 0) {
-    // From 4 GiB on, what L2 keeps of one call is too little to matter to the next.
-    copies_ = rotating_bytes >> 32 != 0 ? 1 : std::clamp<std::size_t>(kColdBytes / rotating_bytes + 1, 2, kMaxCopies);
+  if (placement.rotates) {
+    std::size_t free_bytes = 0;
+    std::size_t total_bytes = 0;
+    WT_CUDA(cuMemGetInfo(&free_bytes, &total_bytes));
+    copies_ = std::clamp<std::size_t>(std::min(kRotatingBytes, free_bytes / 2) / (rotating_bytes + 1), 1, kMaxCopies);
   }
-  rotation_is_cold_ = rotating_bytes == 0 || copies_ * rotating_bytes >= kColdBytes;
 
   for (Tensor& tensor : tensors_) {
     in_context(tensor.argument->name, [&] {
@@ -81,7 +84,8 @@ void Workbench::generate() {
     if (tensor.argument->access != Access::kOut) {
       auto [uniform, indices_below] = tensor.argument->generator;
       if (indices_below) uniform = {0, static_cast<double>((*indices_below)(values_))};
-      harness_.fill(first + tensor.start, tensor.dtype.dtype, tensor.count, tensor.width, tensor.pitch, tensor.index + 1, uniform);
+      harness_.fill(first + tensor.start, tensor.dtype.dtype, tensor.count, tensor.width, tensor.pitch,
+                    tensor.index + 1, uniform);
     }
     for (std::size_t copy = 1; copy < tensor.copies; ++copy) {
       WT_CUDA(cuMemcpyDtoDAsync(first + copy * tensor.bytes, first, tensor.bytes, stream));
@@ -123,7 +127,8 @@ std::vector<warptune_argument> Workbench::arguments(const Values& call) const {
   }
   for (std::size_t i = 0; i < operation_.dimensions.size(); ++i) {
     if (shown[slot::dimension(i)]) continue;
-    arguments.push_back({.name = operation_.dimensions[i].name.c_str(), .number = static_cast<double>(call[slot::dimension(i)])});
+    arguments.push_back(
+        {.name = operation_.dimensions[i].name.c_str(), .number = static_cast<double>(call[slot::dimension(i)])});
   }
   if (const std::int64_t bytes = call[slot::kScratchBytes]; bytes > 0) {
     arguments.push_back({"scratch", std::bit_cast<const void*>(call[slot::kScratch]), WARPTUNE_U8, 1, {bytes}, {1}});
@@ -169,8 +174,8 @@ std::string Workbench::judge(const Tensor& output, double leniency) const {
   if (found.wrong > 0) {
     const auto at = static_cast<std::int64_t>(found.last_wrong);
     const auto one = harness_.compare(comparison, at, at + 1);
-    return fmt::format("{} of {} elements of {} are wrong: at offset {} it has {:.7g}, not {:.7g} +- {:.2g}", found.wrong,
-                       output.count, name, at - start, one.got, one.expected, one.slack);
+    return fmt::format("{} of {} elements of {} are wrong: at offset {} it has {:.7g}, not {:.7g} +- {:.2g}",
+                       found.wrong, output.count, name, at - start, one.got, one.expected, one.slack);
   }
   if (found.strayed == 0) return "";
   return fmt::format("it wrote {} elements outside its part of {}, one at offset {}", found.strayed, name,

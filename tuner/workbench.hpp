@@ -12,7 +12,7 @@ using Launcher = std::function<void(const Values& call, CUstream stream)>;
 struct Placement {
   std::int64_t offset = 0;       // elements before each tensor
   std::int64_t row_padding = 0;  // elements after each row
-  bool rotates = true;           // whether there are enough copies of the inputs to keep them out of L2
+  bool rotates = true;           // whether the calls of a timed graph each get a copy of the tensors
 };
 
 // One problem's tensors on the GPU, with what its reference expects of them.
@@ -23,8 +23,6 @@ class Workbench {
 
   [[nodiscard]] const Harness& harness() const { return harness_; }
   [[nodiscard]] std::size_t copies() const { return copies_; }
-  // Whether one pass over all the copies pushes the first out of L2.
-  [[nodiscard]] bool rotation_is_cold() const { return rotation_is_cold_; }
 
   [[nodiscard]] Values call(std::size_t copy) const;
   // The same call, as libruntime takes it.
@@ -61,7 +59,6 @@ class Workbench {
   LaunchPlan reference_;
   std::vector<Tensor> tensors_;
   std::size_t copies_ = 1;
-  bool rotation_is_cold_ = false;
   DeviceBuffer scratch_;
   std::uint64_t checksum_ = 0;
   double verified_us_ = 0;

@@ -71,17 +71,20 @@ warptune_status warptune_open(const char* path, warptune_table** table) {
 warptune_status warptune_open_entries(const warptune_entry* entries, size_t count, warptune_table** table) {
   return guarded([&] {
     wt::Table contents;
-    for (const warptune_entry& entry : array_of(entries, count, "entries")) contents.winners.push_back(to_winner(entry));
+    for (const warptune_entry& entry : array_of(entries, count, "entries"))
+      contents.winners.push_back(to_winner(entry));
     publish(std::move(contents), table);
   });
 }
 
 void warptune_close(warptune_table* table) { delete table; }
 
-warptune_status warptune_prepare(const warptune_table* table, const char* op, const char* options, warptune_operation** operation) {
+warptune_status warptune_prepare(const warptune_table* table, const char* op, const char* options,
+                                 warptune_operation** operation) {
   return guarded([&] {
     not_null(operation, "operation");
-    *operation = new warptune_operation(not_null(table, "table")->table, not_null(op, "op"), options != nullptr ? options : "");
+    *operation =
+        new warptune_operation(not_null(table, "table")->table, not_null(op, "op"), options != nullptr ? options : "");
   });
 }
 

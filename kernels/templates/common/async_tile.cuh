@@ -32,7 +32,8 @@ class AsyncTile {
     if (aligned) {
 #pragma unroll
       for (int first = 0; first < Rows * Chunks; first += Threads) {
-        if (first + Threads <= Rows * Chunks || first + threadIdx.x < Rows * Chunks) copy(first + threadIdx.x, start_copy);
+        if (first + Threads <= Rows * Chunks || first + threadIdx.x < Rows * Chunks)
+          copy(first + threadIdx.x, start_copy);
       }
     } else {
 #pragma unroll 2

@@ -1,8 +1,8 @@
 // A fragment is a 16 x 8 block of fp32 sums, spread over a warp as the tensor cores leave it.
 #pragma once
 
-__device__ inline void operator+=(float4& sum, float4 part) {
-  sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+__device__ inline float4& operator+=(float4& sum, float4 part) {
+  return sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
 }
 
 // Where a lane's four values lie after `transposed`: one column, and four rows from `first_row`.

@@ -6,6 +6,13 @@
 // L2 eviction policies, as `createpolicy.fractional` encodes them.
 enum class Eviction : uint64 { kNormal = 0x1000000000000000, kFirst = 0x12F0000000000000, kLast = 0x14F0000000000000 };
 
+// True in one lane of a converged warp. Copies take warp-wide operands, and this shows the compiler that it has them.
+__device__ inline bool elect_one() {
+  int elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected;
+}
+
 __device__ inline void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }

@@ -107,6 +107,9 @@ __device__ constexpr auto ceil_div(T count, U step) {
 
 __device__ inline int64 thread_index() { return blockIdx.x * int64(blockDim.x) + threadIdx.x; }
 
+// The shuffle tells the compiler that all lanes agree.
+__device__ inline int warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+
 // The launch's `shared_bytes`, seen as a struct.
 template <class T>
 __device__ T& dynamic_shared() {

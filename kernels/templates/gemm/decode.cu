@@ -27,6 +27,8 @@ struct Stage {
   SwizzledTile<tile_m> x[stage_blocks];
 };
 
+using SplitSum = ClusterSum<split_k, storing_warps * kFragments>;
+
 // `stages` stages follow, then the inbox of the cluster's sum.
 struct alignas(1024) Shared {
   Pipeline pipeline;
@@ -35,24 +37,24 @@ struct alignas(1024) Shared {
   __device__ Stage& stage(int index) { return reinterpret_cast<Stage*>(this + 1)[index]; }
 };
 static_assert(sizeof(Stage) == stage_bytes && sizeof(Shared) == header_bytes);
+static_assert(split_k == 1 || sizeof(SplitSum::Inbox) == inbox_bytes);
 
 // This block's part of the problem. A step is one stage's worth of K.
 struct Work {
   int first_token, first_weight, first_step, steps;
 
-  __device__ explicit Work(const Arguments& args) : first_token(blockIdx.y * tile_m), first_weight(blockIdx.z * tile_n) {
+  __device__ explicit Work(const Arguments& args)
+      : first_token(blockIdx.y * tile_m), first_weight(blockIdx.z * tile_n) {
     const unsigned all_steps = ceil_div(unsigned(args.k), stage_blocks * block_k);
-    first_step = all_steps * blockIdx.x / args.split_k;
-    steps = all_steps * (blockIdx.x + 1) / args.split_k - first_step;
+    first_step = all_steps * blockIdx.x / split_k;
+    steps = all_steps * (blockIdx.x + 1) / split_k - first_step;
   }
 
   __device__ int column(int step, int block) const { return ((first_step + step) * stage_blocks + block) * block_k; }
 };
 
 __device__ void produce(const Arguments& args, Shared& shared, const Work& work) {
-  // Weights that only one block reads should not push the activations out of L2.
-  const Eviction weight_eviction = gridDim.y == 1 && args.evict != 0 ? Eviction::kFirst : Eviction::kNormal;
-  const Eviction prefetch_eviction = args.evict == 2 ? Eviction::kFirst : Eviction::kNormal;
+  const Eviction weight_eviction = args.evict_first ? Eviction::kFirst : Eviction::kNormal;
   const auto load_weights = [&](int step, RingCursor at) {
     shared.pipeline.acquire(at, sizeof(Stage));
 #pragma unroll
@@ -64,17 +66,22 @@ __device__ void produce(const Arguments& args, Shared& shared, const Work& work)
   const auto prefetch_weights = [&](int step) {
 #pragma unroll
     for (int block = 0; block < stage_blocks; ++block) {
-      prefetch_tile_to_l2(args.w_map, work.first_weight, work.column(step, block), prefetch_eviction);
+      prefetch_tile_to_l2(args.w_map, work.first_weight, work.column(step, block), weight_eviction);
     }
   };
 
-  const int handover_step = work.steps - 1 - args.handover_kb * 1024 / kStageWeightBytes;
-  if (args.handover_kb >= 1024) let_next_kernel_start();
+  // The next kernel may start when handover_kb of this block's weights are left to request.
+  const int handover_steps = args.handover_kb * 1024 / kStageWeightBytes;
+  if (handover_steps > work.steps) let_next_kernel_start();
 
+  // Before the wait, constant weights may go to shared memory, and any weights to L2.
   const int loaded = constant_weights ? min(args.stages, work.steps) : 0;
   int prefetched = min(loaded + ceil_div(args.prefetch_kb * 1024, kStageWeightBytes), work.steps);
+#pragma unroll 1
   for (int step = 0; step < loaded; ++step) load_weights(step, {step, 0});
+#pragma unroll 1
   for (int step = loaded; step < prefetched; ++step) prefetch_weights(step);
+  // While the ring refills from L2, further prefetches keep DRAM busy.
   const int prefetch_end = min(prefetched + ceil_div(args.follow_kb * 1024, kStageWeightBytes), work.steps);
   wait_for_previous_kernel();
 
@@ -87,7 +94,7 @@ __device__ void produce(const Arguments& args, Shared& shared, const Work& work)
                 shared.pipeline.filled(at), Eviction::kNormal);
     }
     if (prefetched < prefetch_end) prefetch_weights(prefetched++);
-    if (step == max(handover_step, 0)) let_next_kernel_start();
+    if (step == max(work.steps - 1 - handover_steps, 0)) let_next_kernel_start();
   }
 }
 
@@ -95,7 +102,7 @@ __device__ void multiply(const Arguments& args, Shared& shared, const Work& work
   // FP8 tensor cores keep fewer bits than fp32 in a running sum, so each 128 of K gets a sum of its own.
   constexpr int kParts = dtype == fp8 ? stage_blocks : 1;
   float4 parts[kParts][kFragments] = {};
-  const int first_row = __shfl_sync(~0u, threadIdx.x / 128, 0) * 64;
+  const int first_row = consumer_warps > 4 ? warp_index() / 4 * 64 : 0;
 
   RingCursor at;
   for (int step = 0; step < work.steps; ++step, at.advance(args.stages)) {
@@ -111,14 +118,15 @@ __device__ void multiply(const Arguments& args, Shared& shared, const Work& work
     finish_multiplies();
     shared.pipeline.release(at);
 #pragma unroll
-    for (int i = 0; i < kParts * kFragments; ++i) sums[i % kFragments] += finished(parts[i / kFragments][i % kFragments]);
+    for (int i = 0; i < kParts * kFragments; ++i)
+      sums[i % kFragments] += finished(parts[i / kFragments][i % kFragments]);
   }
 }
 
-__device__ void consume(const Arguments& args, Shared& shared, const Work& work, const ClusterSum& cluster) {
-  const int warp = threadIdx.x / 32;
+__device__ void consume(const Arguments& args, Shared& shared, const Work& work, const SplitSum& cluster) {
+  const int warp = warp_index();
   const TransposedLane lane(threadIdx.x % 32);
-  if (args.split_k > 1) ClusterSum::join();
+  cluster.join();
   wait_for_previous_kernel();
   const Epilogue<4> epilogue(args, work.first_weight + warp * 16 + lane.first_row,
                              min(work.first_weight + tile_n, int(args.n)));
@@ -127,49 +135,34 @@ __device__ void consume(const Arguments& args, Shared& shared, const Work& work,
   multiply(args, shared, work, sums);
   if (warp >= storing_warps) return;
 
-  const auto store = [&](int i, float4 total) {
-    total = transposed(total);
-    epilogue.store(work.first_token + i * 8 + lane.column, {total.x, total.y, total.z, total.w});
-  };
-  if (args.split_k == 1) {
-#pragma unroll
-    for (int i = 0; i < kFragments; ++i) store(i, sums[i]);
-    return;
-  }
-#pragma unroll
-  for (int i = 0; i < kFragments; ++i) {
-    if (!cluster.owns(warp * kFragments + i)) cluster.send(warp * kFragments + i, sums[i]);
-  }
-  cluster.wait();
-#pragma unroll
-  for (int i = 0; i < kFragments; ++i) {
-    if (cluster.owns(warp * kFragments + i)) store(i, cluster.total(warp * kFragments + i, sums[i]));
-  }
+  const auto share = cluster.sum(warp * kFragments, sums);
+  epilogue.store<share.kMost>([&](int i) -> Epilogue<4>::Row {
+    const float4 total = transposed(share.sums[i]);
+    const int token = work.first_token + share.part(i) * 8 + lane.column;
+    return {share.has(i) ? token : epilogue.kNoRow, {total.x, total.y, total.z, total.w}};
+  });
 }
 
 extern "C" __global__ void __launch_bounds__(threads) decode(const __grid_constant__ Arguments args) {
   Shared& shared = dynamic_shared<Shared>();
   const Work work(args);
-  const ClusterSum cluster(shared.sums_arrived, reinterpret_cast<ClusterSum::Slot*>(&shared.stage(args.stages)),
-                           blockIdx.x, args.split_k);
-  const bool in_producer_warp = threadIdx.x >= consumer_warps * 32;
-  const bool is_producer = threadIdx.x == consumer_warps * 32;
+  const SplitSum cluster(shared.sums_arrived, reinterpret_cast<SplitSum::Inbox&>(shared.stage(args.stages)),
+                         blockIdx.x);
+  const bool in_producer_warp = warp_index() == consumer_warps;
 
-  if (is_producer) {
+  if (in_producer_warp && elect_one()) {
     prefetch_tensor_map(args.w_map);
     prefetch_tensor_map(args.x_map);
-    cluster.init(storing_warps * kFragments);
-  }
-  if (in_producer_warp) {
-    shared.pipeline.init(consumer_warps);
+    cluster.init();
+    shared.pipeline.init(args.stages, consumer_warps);
     Barrier::publish_init();
   }
   __syncthreads();
-  if (args.split_k > 1) ClusterSum::announce();
+  cluster.announce();
 
   if (!in_producer_warp) {
     consume(args, shared, work, cluster);
-  } else if (is_producer) {
+  } else if (elect_one()) {
     produce(args, shared, work);
   }
 }

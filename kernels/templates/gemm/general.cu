@@ -49,8 +49,9 @@ __device__ void multiply(Stage& stage, Corner warp, Sums& sums) {
 #pragma unroll
     for (int j = 0; j < kWarpN / 8; j += 2) {
       const int column = warp.column + j * 8 + lane / 16 * 8;
-      const uint4 w = load_matrices<kTransposedW>(kTransposedW ? stage.w.chunk(slice * 16 + lane % 16, column / 8)
-                                                               : stage.w.chunk(column + lane % 8, slice * 2 + lane / 8 % 2));
+      const uint4 w =
+          load_matrices<kTransposedW>(kTransposedW ? stage.w.chunk(slice * 16 + lane % 16, column / 8)
+                                                   : stage.w.chunk(column + lane % 8, slice * 2 + lane / 8 % 2));
 #pragma unroll
       for (int i = 0; i < kWarpM / 16; ++i) {
         multiply_add<dtype>(sums[i][j], x[i], {w.x, w.y});
@@ -65,11 +66,10 @@ __device__ void store(const Arguments& args, Corner corner, const Sums& sums) {
 #pragma unroll
   for (int j = 0; j < kWarpN / 8; ++j) {
     const Epilogue<2> epilogue(args, corner.column + j * 8 + lane % 4 * 2, args.n);
-#pragma unroll
-    for (int i = 0; i < kWarpM / 16; ++i) {
-      epilogue.store(corner.row + i * 16 + lane / 4, {sums[i][j].x, sums[i][j].y});
-      epilogue.store(corner.row + i * 16 + lane / 4 + 8, {sums[i][j].z, sums[i][j].w});
-    }
+    epilogue.store<kWarpM / 8>([&](int i) -> Epilogue<2>::Row {
+      const float4 fragment = sums[i / 2][j];
+      return {corner.row + i * 8 + lane / 4, {i % 2 ? fragment.z : fragment.x, i % 2 ? fragment.w : fragment.y}};
+    });
   }
 }
 

@@ -1,0 +1,2 @@
+add_executable(table_scale table_scale.cpp)
+target_link_libraries(table_scale PRIVATE wt_dispatch)

@@ -1,0 +1,83 @@
+#include "kernels/tensor_map.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/driver.hpp"
+#include "base/error.hpp"
+
+namespace wt {
+namespace {
+
+// The driver numbers these choices in the order of their sizes.
+int size_code(const char* what, std::int64_t bytes, std::array<std::int64_t, 4> sizes) {
+  const auto* found = std::ranges::find(sizes, bytes);
+  if (found == sizes.end()) reject("{} must be one of {}, not {}", what, fmt::join(sizes, ", "), bytes);
+  return static_cast<int>(found - sizes.begin());
+}
+
+// A copy only moves bits, so the element's size is all that matters.
+CUtensorMapDataType data_type(std::int64_t bytes) {
+  constexpr std::array kTypes{CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
+                              CU_TENSOR_MAP_DATA_TYPE_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT64};
+  return kTypes[std::countr_zero(static_cast<unsigned>(bytes))];
+}
+
+}  // namespace
+
+TensorMapPlan::TensorMapPlan(const Operation& operation, const TensorMapSpec& spec, const Values& values)
+    : argument_(spec.argument),
+      rank_(spec.box.size()),
+      element_bytes_(info(dtype_of(operation.arguments[argument_], values)).bytes),
+      swizzle_(static_cast<CUtensorMapSwizzle>(size_code("swizzle", spec.swizzle(values), {0, 32, 64, 128}))),
+      l2_promotion_(static_cast<CUtensorMapL2promotion>(
+          size_code("l2_promotion", spec.l2_promotion(values), {0, 64, 128, 256}))) {
+  for (std::size_t i = 0; i < rank_; ++i) {
+    box_[i] = static_cast<cuuint32_t>(spec.box[rank_ - 1 - i](values));
+    extents_[i] = operation.arguments[argument_].shape[rank_ - 1 - i].given(values, kernel_slots());
+  }
+}
+
+bool TensorMapPlan::admits(const Values& call) const {
+  const auto row_bytes = static_cast<cuuint64_t>(extents_[0](call) * element_bytes_);
+  for (std::size_t i = 0; i + 1 < rank_; ++i) {
+    if (stride_bytes(i, call) % 16 != 0 || stride_bytes(i, call) < row_bytes) return false;
+  }
+  return call[slot::argument(argument_)] % 16 == 0;
+}
+
+TensorMapPlan::Geometry TensorMapPlan::geometry(const Values& call) const {
+  Geometry result;
+  for (std::size_t i = 0; i < rank_; ++i) result.extents[i] = extents_[i](call);
+  for (std::size_t i = 0; i + 1 < rank_; ++i) result.strides[i] = stride_bytes(i, call);
+  return result;
+}
+
+void TensorMapPlan::expect_calls_like(const Values& call) {
+  encode(call, expected_map_);
+  expected_ = geometry(call);
+}
+
+inline bool TensorMapPlan::is_expected(const Values& call) const {
+  for (std::size_t i = 0; i < rank_; ++i) {
+    if (static_cast<cuuint64_t>(extents_[i](call)) != expected_.extents[i]) return false;
+    if (i + 1 < rank_ && stride_bytes(i, call) != expected_.strides[i]) return false;
+  }
+  return true;
+}
+
+void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
+  static constexpr std::array<cuuint32_t, 5> kUnitSteps{1, 1, 1, 1, 1};
+  void* address = std::bit_cast<void*>(call[slot::argument(argument_)]);
+  if (is_expected(call)) {
+    map = expected_map_;
+    WT_CUDA(cuTensorMapReplaceAddress(&map, address));
+    return;
+  }
+  const Geometry sizes = geometry(call);
+  WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_, address, sizes.extents.data(),
+                                 sizes.strides.data(), box_.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                 swizzle_, l2_promotion_, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+}
+
+}  // namespace wt

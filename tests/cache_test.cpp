@@ -1,0 +1,148 @@
+#include <sqlite3.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <warptune/runtime.hpp>
+
+#include "base/error.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tuner/finalists.hpp"
+
+namespace wt::test {
+namespace {
+
+constexpr const char* kTune = "warptune tune gemm m=16 n=512 k=512 --gpu h100";
+
+ProblemKey key() { return {h100(), "gemm", "m=1"}; }
+Measurement measurement(const std::string& name) {
+  return {name, "nvrtc", "revision", "decode", "", {Outcome::kOk, 1, ""}};
+}
+
+void run_sql(const std::string& path, const char* sql) {
+  sqlite3* connection = nullptr;
+  REQUIRE(sqlite3_open(path.c_str(), &connection) == SQLITE_OK);
+  REQUIRE(sqlite3_exec(connection, sql, nullptr, nullptr, nullptr) == SQLITE_OK);
+  sqlite3_close(connection);
+}
+
+TEST_CASE("32 processes write one new cache and lose nothing") {
+  const Sandbox box;
+  std::vector<pid_t> children(32);
+  for (pid_t& child : children) {
+    child = in_child([&] {
+      const Cache cache(box.cache(), Cache::Mode::kWrite);
+      for (int i = 0; i < 5; ++i) cache.put_measurements(key(), {measurement(fmt::format("{} {}", getpid(), i))});
+    });
+  }
+  for (const pid_t child : children) CHECK(status_of(child) == 0);
+  CHECK(Cache(box.cache(), Cache::Mode::kRead).measurements(key()).size() == 160);
+}
+
+TEST_CASE("a kill or a full disk in mid-write keeps what was finished") {
+  const Sandbox box;
+  const bool is_killed = GENERATE(true, false);
+  const int status = status_of(in_child([&] {
+    const Cache cache(box.cache(), Cache::Mode::kWrite);
+    cache.put_measurements(key(), {measurement("finished")});
+    const rlimit limit{1 << 20, 1 << 20};
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+    if (!is_killed) setrlimit(RLIMIT_FSIZE, &limit);
+    cache.write_together([&] {
+      // More than SQLite keeps in memory, so that the file itself has changed.
+      for (int i = 0; i < 100; ++i)
+        cache.put_measurements(key(), {measurement(std::to_string(i) + std::string(50'000, 'x'))});
+      if (is_killed) static_cast<void>(raise(SIGKILL));
+    });
+  }));
+  CHECK(status == (is_killed ? 128 + SIGKILL : 1));
+  CHECK(Cache(box.cache(), Cache::Mode::kRead).measurements(key()).size() == 1);
+}
+
+TEST_CASE("a file that is no whole cache gets one line and is left as it was") {
+  const Sandbox box;
+  box.run(kTune);
+  const std::string good = box.read("cache.db");
+  const auto refused = [&](const char* cause) {
+    const std::string before = box.read("cache.db");
+    for (const char* command : {kTune, "warptune lookup gemm m=1 n=1 k=1", "warptune export"}) {
+      const Run run = box.shell(command);
+      CHECK(run.status == 1);
+      CHECK_THAT(run.err, has(cause) && has("cache.db"));
+      CHECK(std::ranges::count(run.err, '\n') == 1);
+    }
+    CHECK_THROWS_WITH(warptune::Table(box.cache()), has(cause));
+    CHECK(box.read("cache.db") == before);
+    box.write("cache.db", good);
+  };
+  box.write("cache.db", good.substr(0, 8192));
+  refused("damaged");
+  box.write("cache.db", good.substr(0, good.size() - 100));
+  refused("damaged");
+  box.write("cache.db", "m,n,k\n1,2,3\n");
+  refused("not a warptune cache");
+  run_sql(box.cache(), "PRAGMA user_version = 99");
+  refused("has format 99");
+  fs::remove(box.cache());
+  run_sql(box.cache(), "CREATE TABLE recipes (name)");
+  refused("not a warptune cache");
+}
+
+TEST_CASE("a damaged cubin is refused and tuning repairs it") {
+  const Sandbox box;
+  box.run(kTune);
+  run_sql(box.cache(), "UPDATE cubins SET image = substr(image, 2)");
+  CHECK_THROWS_WITH(warptune::Table(box.cache()), has("damaged") && has("checksum"));
+  box.run(kTune);
+  CHECK_NOTHROW(warptune::Table(box.cache()));
+}
+
+TEST_CASE("a read-only table serves any user with no home and no compiler") {
+  const Sandbox box;
+  box.run(std::string(kTune) + " && warptune export -o table.db && chmod 444 table.db");
+  const Run found =
+      box.run("env -u HOME WARPTUNE_NVRTC=none warptune lookup gemm m=16 n=512 k=512,3 --cache table.db --json");
+  CHECK(found.json()[0]["match"] == "exact");
+  CHECK(found.json()[1]["match"] == "general");
+
+  fs::permissions(box.path(""), static_cast<fs::perms>(0555));
+  CHECK(status_of(in_child([&] {
+          if (getuid() == 0 && setuid(54321) != 0) _exit(2);
+          unsetenv("HOME");
+          static_cast<void>(warptune::Table(box.path("table.db")).prepare("gemm"));
+        })) == 0);
+}
+
+TEST_CASE("a cubin is never paired with another argument layout") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.run("warptune tune ./axpy n=1000,5000 --gpu h100");
+  const std::string old_key = read_table(box.cache()).winners.at(0).cubin_key;
+  box.edit("axpy/op.toml", "[arguments]\n", "[arguments]\nb = { dtype = \"i32\", example = 1 }\n");
+  CHECK(box.run("warptune lookup ./axpy n=1000 --json").json()[0]["stale"] == "the template changed");
+
+  box.run("warptune tune ./axpy n=7 --gpu h100");
+  const Table table = read_table(box.cache());
+  CHECK(table.winners.size() == 4);  // the old two moved along, beside the new one and the general kernel
+  for (const Winner& winner : table.winners) CHECK(winner.cubin_key != old_key);
+  CHECK(box.run("warptune lookup ./axpy n=1000 --json").json()[0]["stale"].is_null());
+}
+
+TEST_CASE("a winner from another compiler is shown as stale") {
+  const Sandbox box;
+  box.run(kTune);
+  run_sql(box.cache(),
+          "UPDATE cubins SET compiler = 'nvrtc 1.0'; UPDATE winners SET compiler = 'nvrtc 1.0', origin = 'measured'");
+  CHECK_THAT(box.run("warptune lookup gemm m=16 n=512 k=512").out, has("stale: it was tuned with nvrtc 1.0"));
+}
+
+TEST_CASE("careful times decide and the favoured finalist keeps a tie") {
+  const auto ok = [](double us) { return Verdict{Outcome::kOk, us, ""}; };
+  CHECK(pick_winner({ok(12), ok(10), ok(11)}, {2}) == 1U);  // the first led on a falsely fast sample
+  CHECK(pick_winner({ok(10), ok(10.01), ok(10.01)}, {2, 1}) == 2U);
+  CHECK(pick_winner({{Outcome::kWrong, 1, ""}, ok(10)}, {0}) == 1U);
+  CHECK(!pick_winner({{Outcome::kFault, 0, ""}}, {}));
+}
+
+}  // namespace
+}  // namespace wt::test

@@ -1,0 +1,134 @@
+#include "base/error.hpp"
+#include "cache/exchange.hpp"
+#include "cache/revalidate.hpp"
+#include "tests/support/fixtures.hpp"
+
+namespace wt::test {
+namespace {
+
+TEST_CASE("bad input gets one line that names the cause") {
+  const Sandbox box;
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"tune gemm m=1 n=8 k=8", "--gpu h100"},
+      {"tune gemm m=1 n=8 k=8 --gpu voodoo", "\"voodoo\""},
+      {"tune gemm m=1 n=8 k=8 --gpus h100", "--gpus"},
+      {"tune gemm m=1 n=8 k=8 q=3", "no dimension or option \"q\""},
+      {"tune gemm m=-1 n=8 k=8", "m must be a whole number"},
+      {"tune gemm m=99999999999999999999 n=8 k=8", "from 0 to 1073741824"},
+      {"tune gemm m=1 n=8,000 k=8", "ambiguous"},
+      {"tune gemm m=1 n=8", "needs a size for k"},
+      {"tune gemm m=1 m=2 n=8 k=8", "given twice"},
+      {"tune gemm m=1 n=8 k=8 dtype=fp4", "bf16, fp16, fp8"},
+      {"tune gemm m=1 n=8 k=8 --budget 0", "--budget"},
+      {"tune gem m=1", "unknown operation"},
+      {"tune m=1", "name an operation"},
+      {"tuen", "unknown command"},
+      {"bench gemm m=1 n=8 k=8 --cache absent.db", "absent.db"},
+      {"import absent.csv", "cannot read absent.csv"},
+      {"export --format xml", "\"xml\""},
+      {"check gemm dtype=fp8 --gpu a100", "fp8 needs sm_89"},
+      {"check gemm n=1000000000 k=1000000000", "w would take"},
+  };
+  for (const auto& [words, cause] : cases) {
+    const Run run = box.shell("warptune " + words);
+    INFO(words);
+    CHECK(run.status == 1);
+    CHECK(run.out.empty());
+    CHECK_THAT(run.err, has(cause));
+    CHECK(std::ranges::count(run.err, '\n') == 1);
+  }
+  CHECK(!fs::exists(box.cache()));
+}
+
+TEST_CASE("with no GPU only unchanged measurements count as shipped") {
+  const Sandbox box;
+  const Run run = box.run("warptune tune gemm m=16,17 n=8192 k=8192 dtype=fp8 --gpu H100 --json");
+  CHECK_THAT(run.err, has("nothing is measured"));
+  const Json results = run.json();
+  const Problem problem = parse_problem(gemm(), "m=16 n=8192 k=8192 dtype=fp8");
+  const auto shipped = std::ranges::find_if(shipped_winners(), [&](const Winner& winner) {
+    return winner.op == "gemm" && winner.gpu == h100() && parse_problem(gemm(), winner.problem) == problem;
+  });
+  REQUIRE(shipped != shipped_winners().end());
+  CHECK(results[0]["origin"] == name_of(revalidate(gemm(), *shipped).record.origin));
+  CHECK(results[0]["origin"] != "measured");
+  CHECK(results[1]["origin"] == "predicted");
+  CHECK(results[1]["time_us"].is_null());
+
+  const Winner after_edit = revalidate(*edited(gemm(), "decode.cu", "// GEMM", "//"), *shipped).record;
+  CHECK(after_edit.origin == Origin::kPredicted);
+  CHECK(after_edit.time_us == 0);
+}
+
+TEST_CASE("one impossible problem does not stop the others") {
+  const Sandbox box;
+  box.copy_operation("row_sum");
+  const Run run = box.shell("warptune tune ./row_sum rows=4 columns=64 used=3,32 --gpu h100 --json");
+  CHECK(run.status == 1);
+  CHECK_THAT(run.err, has("used=3: no template") && has("used % parts == 0"));
+  CHECK(run.json()[1]["origin"] == "predicted");
+}
+
+TEST_CASE("every format keeps problems that differ only in an option") {
+  const Sandbox box;
+  box.run("warptune tune gemm m=16 n=8192 k=8192 bias=false,true out=bf16,fp32 --gpu h100");
+  const std::string original = box.run("warptune export").out;
+  CHECK(std::ranges::count(original, '\n') == 5);
+  for (const char* file : {"a.csv", "a.json", "a.db"}) {
+    box.run(fmt::format("warptune export -o {0} && warptune import {0} {0} --cache {0}.cache", file));
+    CHECK(box.run(fmt::format("warptune export --cache {}.cache", file)).out == original);
+  }
+}
+
+TEST_CASE("import validates every row before it stores one") {
+  const Sandbox box;
+  box.run("warptune tune gemm m=1,16 n=64 k=64 --gpu h100 --no-shipped && warptune export -o a.csv");
+  box.edit("a.csv", "gemm,16,64,64", "gemm,16,64,63");
+  const Run run = box.shell("warptune import a.csv --cache new.db");
+  CHECK(run.status == 1);
+  CHECK_THAT(run.err, has("a.csv") && has("k=63") && has("multiples of 16 bytes"));
+  CHECK(!fs::exists(box.path("new.db")));
+}
+
+TEST_CASE("a CSV file reads the same however a spreadsheet saved it") {
+  const std::string header = "op,n,template,config,time_us,gpu,gpu_arch,gpu_sms,gpu_shared_bytes,gpu_gbs,gpu_mhz\n";
+  const std::string clean = to_csv(parse_winners(header + "axpy,5,axpy,threads=64,1.5,X,90,1,2,3,4\n"));
+  CHECK(to_csv(parse_winners(
+            "\xEF\xBB\xBFTuned, today\r\n\r\nOP;N;Template; Config ;time_us;gpu;gpu_arch;gpu_sms;gpu_shared_bytes;"
+            "gpu_gbs;gpu_mhz;\r\n;;;\r\naxpy;5;axpy;\"threads=64\";1,5;X;90;1;2;3;4;\r\n")) == clean);
+  CHECK_THROWS_WITH(parse_winners(header + "\naxpy,5,axpy,threads=64,fast,X,90,1,2,3,4\n"), has("row 3: time_us"));
+  CHECK_THROWS_WITH(parse_winners(header + "axpy,5,axpy,threads=64,1,5,X,90,1,2,3,4\n"), has("row 2 has 12 cells"));
+  CHECK_THROWS_WITH(parse_winners("{\"a\":" + std::string(100'000, '[')), has("nests more than 64"));
+}
+
+TEST_CASE("hostile names stay text in SQL and CSV and headers") {
+  const Sandbox box;
+  const std::string name = "=1+\"<script>');--\\";
+  fs::copy("tests/ops/axpy", box.path(name));
+  box.run("warptune tune ./=* n=8 --gpu h100 && warptune export -o a.csv && warptune export -o a.h");
+  CHECK_THAT(box.read("a.csv"), has("\n\"'=1+"));
+  CHECK(parse_winners(box.read("a.csv")).at(0).op == name);
+  box.write("main.cpp",
+            "#include <cstdio>\n#include \"a.h\"\nint main() { std::fputs(warptune_entries[0].op, stdout); }");
+  CHECK(
+      box.run(fmt::format("c++ -std=c++17 -I'{}' main.cpp && ./a.out", fs::absolute("runtime/include").string())).out ==
+      name);
+}
+
+TEST_CASE("an export never replaces a cache") {
+  const Sandbox box;
+  box.run("warptune tune gemm m=1 n=64 k=64 --gpu h100");
+  CHECK_THAT(box.shell("warptune export -o ./cache.db").err, has("is the cache that is being exported"));
+  Cache(box.path("other.db"), Cache::Mode::kWrite).put_measurements({h100(), "gemm", "m=1"}, {{}});
+  CHECK_THAT(box.shell("warptune export -o other.db").err, has("is a cache with measurements"));
+}
+
+TEST_CASE("ops describes an operation") {
+  const Sandbox box;
+  CHECK_THAT(box.run("env -u WARPTUNE_CACHE warptune ops").out, has("gemm") && has("decode, general"));
+  CHECK_THAT(box.run("env -u WARPTUNE_CACHE warptune ops gemm").out,
+             has("option dtype: bf16, fp16, fp8") && has("split_k: 1, 2"));
+}
+
+}  // namespace
+}  // namespace wt::test

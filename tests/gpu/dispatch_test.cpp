@@ -1,0 +1,188 @@
+#include <bit>
+#include <future>
+#include <warptune/runtime.hpp>
+
+#include "base/error.hpp"
+#include "tests/support/allocations.hpp"
+#include "tests/support/rig.hpp"
+
+namespace wt::test {
+namespace {
+
+// A table with winners for two sizes of M.
+struct Deployed {
+  Sandbox box;
+  Rig rig;
+  std::string path = build_table();
+  warptune::Operation prepared = warptune::Table(path).prepare("gemm", "dtype=bf16");
+
+  [[nodiscard]] std::string build_table() const {
+    box.run_with_gpu(
+        "warptune tune gemm m=4,64 n=1024 k=2048 --budget 1 --no-shipped --no-baseline && warptune export -o table.db");
+    return box.path("table.db");
+  }
+};
+
+Launcher through(const warptune::Operation& prepared, const Workbench& bench) {
+  return [&](const Values& call, CUstream stream) {
+    const auto arguments = bench.arguments(call);
+    prepared.launch(arguments.data(), arguments.size(), stream);
+  };
+}
+
+Launcher replaying(const Graph& graph, int times) {
+  return [&graph, times](const Values& /*call*/, CUstream stream) {
+    for (int i = 0; i < times; ++i) WT_CUDA(cuGraphLaunch(graph.get(), stream));
+  };
+}
+
+warptune_match match_of(const warptune::Operation& prepared, const Workbench& bench) {
+  const auto arguments = bench.arguments(bench.call(0));
+  return prepared.select(arguments.data(), arguments.size()).match;
+}
+
+TEST_CASE("every kind of match gives the right result", "[gpu]") {
+  require_gpu();
+  Deployed deployed;
+  const auto check = [&](const char* problem, Placement placement, const warptune::Operation& prepared) {
+    const auto bench = deployed.rig.bench(gemm(), problem, placement);
+    CHECK(bench->verify(through(prepared, *bench)).empty());
+    return match_of(prepared, *bench);
+  };
+  const Placement dense{.rotates = false};
+  CHECK(check("m=4 n=1024 k=2048", dense, deployed.prepared) == WARPTUNE_MATCH_EXACT);
+  CHECK(check("m=24 n=1024 k=2048", dense, deployed.prepared) == WARPTUNE_MATCH_NEARBY);
+  CHECK(check("m=300 n=72 k=64", dense, deployed.prepared) == WARPTUNE_MATCH_NEARBY);
+  check("m=4 n=1024 k=2048", {.offset = 1, .rotates = false}, deployed.prepared);
+  check("m=0 n=1024 k=2048", dense, deployed.prepared);
+  check("m=4 n=1024 k=133", dense, deployed.prepared);
+  CHECK(check("m=4 n=1024 k=2048 dtype=fp16", dense, warptune::Table(deployed.path).prepare("gemm", "dtype=fp16")) ==
+        WARPTUNE_MATCH_DEFAULT);
+}
+
+TEST_CASE("the first call may come in a capture and the graph outlives its table", "[gpu]") {
+  require_gpu();
+  Deployed deployed;
+  const std::string dtype = GENERATE("dtype=bf16", "dtype=fp16");  // a stored cubin, and one that is compiled
+  const auto small = deployed.rig.bench(gemm(), "m=4 n=1024 k=2048 " + dtype);
+  const auto large = deployed.rig.bench(gemm(), "m=200 n=4096 k=2048 " + dtype);
+  Graph graph;
+  {
+    const warptune::Operation prepared = warptune::Table(deployed.path).prepare("gemm", dtype);
+    graph =
+        capture_graph(deployed.rig.stream(), [&] { through(prepared, *small)(small->call(0), deployed.rig.stream()); });
+    CHECK(large->verify(through(prepared, *large)).empty());
+  }
+  CHECK(small->verify(replaying(graph, 1000)).empty());
+}
+
+TEST_CASE("threads with no context launch on their own streams while the table is reloaded", "[gpu]") {
+  require_gpu();
+  Deployed deployed;
+  std::vector<std::unique_ptr<Workbench>> benches;
+  for (const int m : {1, 4, 20, 64})
+    benches.push_back(deployed.rig.bench(gemm(), fmt::format("m={} n=1024 k=2048", m)));
+
+  // Each check runs inside the previous one, so all outputs are poisoned before the threads start.
+  std::function<void(std::size_t)> check = [&](std::size_t depth) {
+    if (depth < benches.size()) {
+      CHECK(benches[depth]->verify([&](const Values&, CUstream) { check(depth + 1); }).empty());
+      return;
+    }
+    WT_CUDA(cuStreamSynchronize(deployed.rig.stream()));
+    std::vector<Stream> streams;
+    std::vector<std::future<void>> threads;
+    for (const auto& bench : benches) {
+      threads.push_back(std::async(std::launch::async, [&, stream = streams.emplace_back(make_stream()).get()] {
+        for (int i = 0; i < 500; ++i) {
+          through(i % 100 == 99 ? warptune::Table(deployed.path).prepare("gemm") : deployed.prepared, *bench)(
+              bench->call(0), stream);
+        }
+        WT_CUDA(cuStreamSynchronize(stream));
+      }));
+    }
+    for (auto& thread : threads) thread.get();
+  };
+  check(0);
+}
+
+TEST_CASE("a launch allocates nothing once its kernel is loaded", "[gpu]") {
+  require_gpu();
+  Deployed deployed;
+  const auto bench = deployed.rig.bench(gemm(), "m=64 n=1024 k=2048");
+  auto arguments = bench->arguments(bench->call(0));
+  const auto launch = [&](int m) {
+    arguments[0].shape[0] = arguments[2].shape[0] = m;
+    deployed.prepared.launch(arguments.data(), arguments.size(), deployed.rig.stream());
+  };
+  const std::size_t at_start = allocations_so_far();
+  launch(4);
+  launch(64);
+  const std::size_t loaded = allocations_so_far();
+  CHECK(loaded > at_start);
+  for (int m = 1; m <= 64; ++m) launch(m);
+  CHECK(allocations_so_far() == loaded);
+  WT_CUDA(cuStreamSynchronize(deployed.rig.stream()));
+}
+
+TEST_CASE("a child can launch what its parent opened before the fork", "[gpu]") {
+  require_gpu();
+  const Sandbox box;
+  box.run_with_gpu("warptune tune gemm m=4 n=1024 k=2048 --budget 1 --no-baseline");
+  const warptune::Operation prepared = warptune::Table(box.cache()).prepare("gemm");
+  CHECK(status_of(in_child([&] {
+          Rig rig;
+          const auto bench = rig.bench(gemm(), "m=4 n=1024 k=2048");
+          if (const std::string complaint = bench->verify(through(prepared, *bench)); !complaint.empty())
+            reject("{}", complaint);
+        })) == 0);
+}
+
+TEST_CASE("a launch sees the inputs that the previous kernel writes late", "[gpu]") {
+  Rig rig(89);
+  // It lets the next kernel start at once, and writes only after a long wait.
+  SourceFiles files = builtin_sources("gemm");
+  files["late.cu"] = R"(#include "common/dependent_launch.cuh"
+      #include "common/types.cuh"
+      extern "C" __global__ void late(unsigned char* to, const unsigned char* from, int64 count) {
+        let_next_kernel_start();
+        for (const int64 end = clock64() + 400000; clock64() < end;) {}
+        for (int64 i = thread_index(); i < count; i += 16 * 256) to[i] = from[i];
+      })";
+  auto* late =
+      reinterpret_cast<CUfunction>(load_kernel(compile({"late", rig.gpu().arch, "", "late.cu", &files}), "late"));
+
+  for (const char* constant : {"false", "true"}) {
+    const auto bench =
+        rig.bench(gemm(), fmt::format("m=16 n=512 k=1024 dtype=fp8 bias=true constant_weights={}", constant));
+    Values call = bench->call(0);
+    for (std::uint32_t t = 0; t < gemm().templates.size(); ++t) {
+      const auto config = default_config(gemm(), t, call);
+      if (!config) continue;
+      const Launcher launch = rig.launcher(gemm(), *config, call);
+      for (const warptune_argument& input : bench->arguments(call)) {
+        const std::string name = input.name;
+        if (name == "y" || (name == "w" && constant == std::string("true"))) continue;
+        std::int64_t bytes =
+            input.shape[0] * (input.rank == 2 ? input.shape[1] : 1) * info(static_cast<Dtype>(input.dtype)).bytes;
+        const DeviceBuffer saved(bytes);
+        auto to = std::bit_cast<CUdeviceptr>(input.data);
+        CUdeviceptr from = saved.address();
+        INFO(gemm().templates[t].name << " " << name << " constant_weights=" << constant);
+        CHECK(bench
+                  ->verify([&](const Values& tensors, CUstream stream) {
+                    WT_CUDA(cuMemcpyDtoDAsync(from, to, bytes, stream));
+                    WT_CUDA(cuMemsetD8Async(to, 0, bytes, stream));
+                    const CUlaunchConfig shape{16, 1, 1, 256, 1, 1, 0, stream, nullptr, 0};
+                    std::array<void*, 3> parameters{&to, &from, &bytes};
+                    WT_CUDA(cuLaunchKernelEx(&shape, late, parameters.data(), nullptr));
+                    launch(tensors, stream);
+                  })
+                  .empty());
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace wt::test

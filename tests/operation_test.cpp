@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "kernels/launch_plan.hpp"
+#include "tests/support/fixtures.hpp"
+
+namespace wt::test {
+namespace {
+
+Values values_for(const Operation& operation, const std::string& problem) {
+  return problem_values(operation, parse_problem(operation, problem), h100());
+}
+
+TEST_CASE("a manifest's mistakes give file and line and cause") {
+  const OperationPtr axpy = load_operation("tests/ops/axpy");
+  const auto with = [&](const char* from, const char* to) { return edited(*axpy, "op.toml", from, to); };
+  CHECK_THROWS_WITH(with("12 * n", "12 * size"), has("axpy/op.toml:2: ") && has("unknown name \"size\""));
+  CHECK_THROWS_WITH(with("lookup =", "lookpu ="), has("op.toml:5: unknown key \"lookpu\""));
+  CHECK_THROWS_WITH(with("\"inout\"", "\"both\""), has("op.toml:10: ") && has("one of in, out, inout"));
+  CHECK_THROWS_WITH(with("[256]", "[256"), has("op.toml:1"));
+  CHECK_THROWS_WITH(with("{ threads =", "{ n ="), has("the name n is taken"));
+  CHECK_THROWS_WITH(with("templates.axpy", "templates.other"), has("no file \"other.cu\""));
+}
+
+TEST_CASE("the space is exactly the combinations that meet the constraints") {
+  const OperationPtr flawed = load_operation("tests/ops/flawed");
+  CHECK(enumerate_configs(*flawed, values_for(*flawed, "n=100")).size() == 8 + 1 + 1);
+
+  const OperationPtr row_sum = load_operation("tests/ops/row_sum");
+  CHECK(enumerate_configs(*row_sum, values_for(*row_sum, "rows=1 columns=99 used=24")).size() == 2);
+  CHECK_THROWS_WITH(enumerate_configs(*row_sum, values_for(*row_sum, "rows=1 columns=99 used=3")),
+                    has("used % parts == 0"));
+}
+
+TEST_CASE("gemm has a default for every size on every GPU") {
+  for (const GpuProfile& profile : gpu_profiles()) {
+    for (const Problem& problem :
+         parse_problems(gemm(), "m=0,1,33,65,129,100000 n=0,1,1280,50257 k=0,3,16,8192 w_layout=nk,kn")) {
+      Values values = problem_values(gemm(), problem, profile.gpu);
+      const Config config = default_config(gemm(), values);
+      const auto [m, n, k] = std::tie(problem.dimensions[0], problem.dimensions[1], problem.dimensions[2]);
+      const bool suits_decode = profile.gpu.arch == 90 && m > 0 && n > 0 && k >= 16 &&
+                                problem_text(gemm(), problem).find("=nk") != std::string::npos;
+      INFO(profile.name << " " << problem_text(gemm(), problem));
+      REQUIRE(template_of(gemm(), config).name == (suits_decode ? "decode" : "general"));
+    }
+  }
+}
+
+TEST_CASE("a plan admits the same layouts as its template's requirements") {
+  Values values = values_for(gemm(), "m=16 n=64 k=64");
+  const Config config = default_config(gemm(), values);
+  const LaunchPlan plan(gemm(), template_of(gemm(), config), values);
+  int admitted = 0;
+  for (const int offset : {0, 2, 8, 16}) {
+    for (const int stride : {0, 56, 64, 68, 72}) {
+      Values call = values;
+      call[slot::argument(1)] += offset;
+      call[slot::stride(0, 0)] = stride;
+      CHECK(plan.admits(call) == (broken_requirement(gemm(), config, call) == nullptr));
+      admitted += plan.admits(call) ? 1 : 0;
+    }
+  }
+  CHECK(admitted == 4);
+}
+
+TEST_CASE("a fingerprint changes with what can change a measurement and with nothing else") {
+  const auto print = [](const Operation& operation, const char* config = "") {
+    const Values values = values_for(operation, "m=16 n=4096 k=4096");
+    return fingerprint(operation, parse_config(operation, "decode", config, &values), values);
+  };
+  const std::string original = print(gemm());
+  CHECK(print(*edited(gemm(), "general.cu", "// GEMM", "//")) == original);
+  CHECK(print(*edited(gemm(), "op.toml", "[32, 40,", "[24, 32, 40,")) == original);
+  CHECK(print(*edited(gemm(), "common/pipeline.cuh", "// A ring", "//")) != original);
+  CHECK(print(*edited(gemm(), "reference.cu", "0x1p-16", "0x1p-17")) != original);
+  CHECK(print(*edited(gemm(), "op.toml", "dependent_launch = true", "dependent_launch = false")) != original);
+  CHECK(print(gemm(), "stages=2") != original);
+}
+
+TEST_CASE("a shared-memory formula that disagrees with the kernel does not compile") {
+  const OperationPtr wrong = edited(gemm(), "op.toml", "header_bytes = 1024", "header_bytes = 512");
+  Values values = values_for(*wrong, "m=16 n=64 k=64");
+  const Config config = default_config(*wrong, values);
+  CHECK_THROWS_WITH(compile(compile_job(*wrong, template_of(*wrong, config), values)),
+                    has("decode.cu(") && has("static assertion"));
+}
+
+TEST_CASE("gemm compiles for every architecture with no serialised multiplies") {
+  const Sandbox box;
+  const std::string gpu = GENERATE("a100", "l40s", "h100", "b200", "rtx5090");
+  for (const std::string options :
+       {"m=16 dtype=fp16 w_layout=kn", "m=64 dtype=bf16 bias=true", "m=1 dtype=fp8 out=fp32"}) {
+    if (gpu == "a100" && options.find("fp8") != std::string::npos) continue;
+    const Json report = box.run("warptune check gemm --json --gpu " + gpu + " " + options).json();
+    CHECK(report["compiled"] >= 3);
+    CHECK_THAT(report["warnings"].dump(), !has("Performance Loss"));
+  }
+}
+
+}  // namespace
+}  // namespace wt::test

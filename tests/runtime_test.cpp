@@ -1,0 +1,108 @@
+#include <warptune/runtime.hpp>
+
+#include "cache/revalidate.hpp"
+#include "runtime/dispatcher.hpp"
+#include "tests/support/allocations.hpp"
+#include "tests/support/fixtures.hpp"
+
+namespace wt::test {
+namespace {
+
+using warptune::tensor;
+
+Winner winner_for(const std::string& text, const Gpu& gpu = h100(), const char* parameters = "") {
+  const Problem problem = parse_problem(gemm(), text);
+  const Values values = problem_values(gemm(), problem, gpu);
+  return make_winner(gemm(), gpu, problem, parse_config(gemm(), "decode", parameters, &values)).record;
+}
+
+// What a table with these winners launches: the tuned sizes, or "default".
+std::string chosen(const Table& table, const std::string& text, const Gpu& gpu = h100(), int misalignment = 0) {
+  const Problem problem = parse_problem(gemm(), text);
+  Dispatcher dispatcher(table, gemm(), problem.options, gpu);
+  Values call = problem_values(gemm(), problem, gpu);
+  call[slot::argument(0)] += misalignment;
+  const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  if (kernel.winner == nullptr) return "default " + template_of(gemm(), kernel.config).name;
+  return kernel.winner->problem.substr(0, kernel.winner->problem.find(" dtype")) +
+         (dispatcher.describe(kernel, call).borrowed != 0 ? " from " + kernel.winner->gpu.name : "");
+}
+
+TEST_CASE("dispatch prefers the exact shape and then the same weights") {
+  Table table;
+  for (const char* text : {"m=1 n=4096 k=4096", "m=16 n=4096 k=4096", "m=64 n=4096 k=4096", "m=24 n=4224 k=4096"}) {
+    table.winners.push_back(winner_for(text));
+  }
+  CHECK(chosen(table, "m=16 n=4096 k=4096") == "m=16 n=4096 k=4096");
+  CHECK(chosen(table, "m=12 n=4096 k=4096") == "m=16 n=4096 k=4096");
+  CHECK(chosen(table, "m=24 n=4096 k=4096") == "m=64 n=4096 k=4096");
+  CHECK(chosen(table, "m=24 n=4300 k=4096") == "m=24 n=4224 k=4096");
+  CHECK(chosen(table, "m=16 n=4096 k=4096 bias=true") == "default decode");
+  CHECK(chosen(table, "m=16 n=4096 k=4095") == "default general");
+  CHECK(chosen(table, "m=16 n=4096 k=4096", h100(), 2) == "default general");
+}
+
+TEST_CASE("another GPU's winners are borrowed only within this GPU's limits") {
+  Table table;
+  table.winners = {winner_for("m=16 n=4096 k=4096", h100(), "stages=10")};
+  Gpu other = h100();
+  other.name = "NVIDIA H100 PCIe";
+  other.sms = 114;
+  CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "m=16 n=4096 k=4096 from NVIDIA H100 80GB HBM3");
+  CHECK(chosen(table, "m=16 n=4096 k=4096", gpu_profiles()[0].gpu) == "default general");
+
+  table.winners.push_back(winner_for("m=8 n=4096 k=4096", other));
+  CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "m=8 n=4096 k=4096");
+  table.winners.pop_back();
+  other.shared_bytes = 120 << 10;
+  CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "default decode");
+}
+
+TEST_CASE("choosing among planned kernels allocates nothing") {
+  Table table;
+  table.winners = {winner_for("m=64 n=4096 k=4096")};
+  const Problem problem = parse_problem(gemm(), "m=64 n=4096 k=4096");
+  Dispatcher dispatcher(table, gemm(), problem.options, h100());
+  Values call = problem_values(gemm(), problem, h100());
+  dispatcher.choose(call);
+  const std::size_t before = allocations_so_far();
+  for (call[slot::dimension(0)] = 33; call[slot::dimension(0)] < 64; ++call[slot::dimension(0)])
+    dispatcher.choose(call);
+  CHECK(allocations_so_far() == before);
+}
+
+TEST_CASE("a bad argument is named before any launch") {
+  const warptune::Operation op = warptune::Table().prepare("gemm", "dtype=bf16");
+  alignas(16) static std::array<char, 64> memory{};
+  const char* p = memory.data();
+  const auto x = tensor("x", p, WARPTUNE_BF16, {2, 8});
+  const auto w = tensor("w", p + 16, WARPTUNE_BF16, {4, 8});
+  const auto y = tensor("y", p + 32, WARPTUNE_BF16, {2, 4});
+  const auto launch = [&](std::initializer_list<warptune::Argument> arguments) { op.launch(arguments, nullptr); };
+  CHECK_THROWS_WITH(launch({x, w}), has("needs the argument y"));
+  CHECK_THROWS_WITH(launch({x, w, y, y}), "y is given twice");
+  CHECK_THROWS_WITH(launch({x, w, y, tensor("bias", p, WARPTUNE_BF16, {4})}),
+                    has("bias=false") && has("no argument \"bias\""));
+  CHECK_THROWS_WITH(launch({y, x, tensor("w", p, WARPTUNE_FP16, {4, 8})}), "w must be bf16, not fp16");
+  CHECK_THROWS_WITH(launch({x, tensor("w", p, WARPTUNE_BF16, {4, 9}), y}), "w has k = 9, but x has k = 8");
+  CHECK_THROWS_WITH(launch({tensor("x", p, WARPTUNE_BF16, {-2, 8}), w, y}), has("x has m = -2"));
+  CHECK_THROWS_WITH(launch({tensor("x", p, WARPTUNE_BF16, {16}), w, y}), "x must have 2 axes, not 1");
+  CHECK_THROWS_WITH(launch({tensor("x", nullptr, WARPTUNE_BF16, {2, 8}), w, y}), "x is a null pointer");
+  CHECK_THROWS_WITH(launch({tensor("x", p + 1, WARPTUNE_BF16, {2, 8}), w, y}), has("x is not aligned"));
+  CHECK_THROWS_WITH(launch({x, tensor("w", p, WARPTUNE_BF16, {4, 8}, {1, 4}), y}),
+                    has("last axis of w must have stride 1"));
+  CHECK_THROWS_WITH(launch({x, w, tensor("y", p, WARPTUNE_BF16, {2, 4}, {3, 1})}), has("axis 0 of y has stride 3"));
+}
+
+TEST_CASE("the C boundary turns mistakes into statuses") {
+  warptune_table* table = nullptr;
+  CHECK(warptune_open("/nonexistent/table.db", &table) == WARPTUNE_STORAGE_ERROR);
+  CHECK_THAT(warptune_last_error(), has("/nonexistent/table.db"));
+  CHECK(warptune_open(nullptr, nullptr) == WARPTUNE_BAD_INPUT);
+  CHECK(warptune_launch(nullptr, nullptr, 0, nullptr) == WARPTUNE_BAD_INPUT);
+  CHECK_THROWS_WITH(warptune::Table().prepare("gemm", "m=4"), has("m is a dimension"));
+  CHECK_THROWS_WITH(warptune::Table().prepare("gem"), has("unknown operation \"gem\""));
+}
+
+}  // namespace
+}  // namespace wt::test
