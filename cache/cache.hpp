@@ -51,6 +51,9 @@ class Cache {
 
   [[nodiscard]] Table read_table() const;
 
+  // For upkeep that needs statements of its own.
+  [[nodiscard]] const Database& database() const { return database_; }
+
  private:
   [[nodiscard]] std::vector<Winner> read_winners(Query rows) const;
   [[nodiscard]] std::optional<PackedCubin> packed_cubin(const std::string& key, const std::string& compiler) const;

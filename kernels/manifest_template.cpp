@@ -145,8 +145,8 @@ std::size_t tensor_named(const ManifestNode& node, const Operation& operation) {
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
                        std::vector<Definition> definitions) {
   node.check_identifier(node.name());
-  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "steps",
-                   "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
+  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "estimate_ns",
+                   "steps", "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
   Template result{.name = node.name(),
                   .source = node["source"] ? node["source"].string() : node.name() + ".cu",
                   .definitions = std::move(definitions)};
@@ -156,6 +156,7 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
   read_parameters(node, operation, scope, result);
   result.requirements = node["require"].constraints(scope);
   result.preferences = node["prefer"].constraints(scope);
+  if (node["estimate_ns"]) result.estimate_ns = node["estimate_ns"].formula(scope);
   result.scratch_bytes = node["scratch_bytes"].formula(scope, 0);
   for (const ManifestNode& map : node["tensor_maps"].entries(8)) read_tensor_map(map, operation, scope, result);
   result.is_general = result.scratch_bytes.as_constant() == 0 &&

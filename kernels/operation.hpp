@@ -99,7 +99,8 @@ struct Template {
   std::vector<TensorMapSpec> tensor_maps;
   std::vector<Step> steps;
   Formula scratch_bytes;
-  bool is_general = false;  // nothing but the GPU's limits keeps it from a call
+  std::optional<Formula> estimate_ns;  // a rough time, from what the hardware can do
+  bool is_general = false;             // nothing but the GPU's limits keeps it from a call
   bool is_reference = false;
 };
 

@@ -1,10 +1,10 @@
 #include <limits>
-#include <set>
 
 #include "base/error.hpp"
 #include "cache/json.hpp"
 #include "tools/command.hpp"
 #include "tools/text_table.hpp"
+#include "tools/workload.hpp"
 #include "tuner/coordinator.hpp"
 
 namespace wt {
@@ -19,16 +19,6 @@ TuneSettings read_settings(const Invocation& invocation) {
   settings.uses_shipped = !invocation.has("no-shipped");
   settings.times_baseline = !invocation.has("no-baseline");
   return settings;
-}
-
-std::vector<Task> read_tasks(const Invocation& invocation) {
-  const OperationPtr operation = load_operation(invocation.operation_word());
-  std::vector<Task> tasks;
-  std::set<Problem> seen;
-  for (const Problem& problem : parse_problems(*operation, invocation.assignments())) {
-    if (seen.insert(problem).second) tasks.push_back({operation, problem});
-  }
-  return tasks;
 }
 
 std::string title_of(const Task& task) {
@@ -73,7 +63,7 @@ void print_json(const std::vector<TuneResult>& results) {
 
 int tune(const Invocation& invocation) {
   const TuneSettings settings = read_settings(invocation);
-  const std::vector<Task> tasks = read_tasks(invocation);
+  const std::vector<Task> tasks = read_workload(invocation);
   const int jobs = invocation.jobs();
   catch_interrupts();
   Coordinator coordinator(invocation.text("gpu"), settings);
@@ -101,18 +91,17 @@ int tune(const Invocation& invocation) {
 }  // namespace
 
 Command tune_command() {
-  return {"tune",
-          "OP NAME=VALUE[,VALUE...]...",
-          "Find and store the fastest correct config for each problem",
-          {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
-           {"budget", "N", "candidates to measure for each problem (default: 400)"},
-           {"exhaustive", nullptr, "measure every candidate"},
-           {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
-           {"no-shipped", nullptr, "ignore the measurements that come with warptune"},
-           {"no-baseline", nullptr, "do not time the vendor's library beside the winner"},
-           kJobsFlag,
-           kCacheFlag,
-           kJsonFlag},
+  return {"tune", "OP NAME=VALUE[,VALUE...]...", "Find and store the fastest correct config for each problem",
+          with_workload_flags(
+              {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
+               {"budget", "N", "candidates to measure for each problem (default: 400)"},
+               {"exhaustive", nullptr, "measure every candidate"},
+               {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
+               {"no-shipped", nullptr, "ignore the measurements that come with warptune"},
+               {"no-baseline", nullptr, "do not time the vendor's library beside the winner"},
+               kJobsFlag,
+               kCacheFlag,
+               kJsonFlag}),
           tune};
 }
 

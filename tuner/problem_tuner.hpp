@@ -6,6 +6,7 @@
 #include "tuner/progress.hpp"
 #include "tuner/search.hpp"
 #include "tuner/store.hpp"
+#include "tuner/task.hpp"
 
 namespace wt {
 
@@ -14,11 +15,6 @@ struct TuneSettings {
   Seconds deadline{10};
   bool uses_shipped = true;
   bool times_baseline = true;
-};
-
-struct Task {
-  OperationPtr operation;
-  Problem problem;
 };
 
 struct TuneResult {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernels/problem.hpp"
+
+namespace wt {
+
+struct Task {
+  OperationPtr operation;
+  Problem problem;
+  std::int64_t calls = 1;  // in the workload, relative to its other tasks
+};
+
+}  // namespace wt
