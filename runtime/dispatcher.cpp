@@ -36,7 +36,7 @@ std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
     }
     const std::string_view sizes(winner->problem.data(), winner->problem.size() - options_length);
     kernel.tuned_for = parse_problem(operation_, sizes).dimensions;
-    entries.push_back({kernel.tuned_for, kernel.config, tuned_.size() - 1});
+    entries.push_back({kernel.tuned_for, kernel.config, winner->time_us, tuned_.size() - 1});
   }
   return entries;
 }

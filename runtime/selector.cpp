@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace wt {
 namespace {
 
-constexpr std::ptrdiff_t kNeighbours = 8;
+constexpr std::ptrdiff_t kReachInOwnFamily = 8;
+constexpr std::ptrdiff_t kReachInOtherFamilies = 2;
+constexpr std::ptrdiff_t kNearFamilies = 4;  // on each side
+constexpr std::ptrdiff_t kSpreadFamilies = 8;
+
+// An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
+constexpr double kDoubtPerDoubling = 0.01;
 
 }  // namespace
 
@@ -29,7 +34,10 @@ std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const
   return chosen;
 }
 
-Selector::Selector(const Operation& operation, const std::vector<Entry>& entries) : operation_(operation) {
+Selector::Selector(const Operation& operation, const std::vector<Entry>& entries)
+    : operation_(operation), has_estimates_(std::ranges::all_of(operation.templates, [](const Template& kernel) {
+        return kernel.estimate_ns.has_value();
+      })) {
   for (const LookupRole role : {LookupRole::kExact, LookupRole::kNearest}) {
     exact_count_ = key_order_.size();
     for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
@@ -41,7 +49,11 @@ Selector::Selector(const Operation& operation, const std::vector<Entry>& entries
   for (const Entry& entry : entries) order.emplace_back(key_of(entry.dimensions), &entry);
   std::ranges::sort(order);
   points_.reserve(entries.size());
-  for (const auto& [key, entry] : order) points_.push_back({key, *entry});
+  for (const auto& [key, entry] : order) {
+    const Point& point = points_.emplace_back(Point{key, *entry});
+    if (families_.empty() || precedes_family(families_.back()[0].key, key)) families_.emplace_back(&point, 0);
+    families_.back() = {families_.back().data(), &point + 1};
+  }
 }
 
 Dimensions Selector::key_of(const Dimensions& dimensions) const {
@@ -50,39 +62,76 @@ Dimensions Selector::key_of(const Dimensions& dimensions) const {
   return key;
 }
 
-float Selector::distance(const Point& call, const Point& tuned) const {
-  float sum = 0;
+bool Selector::precedes_family(const Dimensions& a, const Dimensions& b) const {
+  return std::ranges::lexicographical_compare(std::span(a).first(exact_count_), std::span(b).first(exact_count_));
+}
+
+// The points of a family on either side of the key's nearest dimensions.
+Selector::Family Selector::around(Family family, Dimensions key, std::ptrdiff_t reach) const {
+  std::copy_n(family[0].key.begin(), exact_count_, key.begin());
+  const auto at = std::ranges::lower_bound(family, key, {}, &Point::key);
+  return {at - std::min(reach, at - family.begin()), at + std::min(reach, family.end() - at)};
+}
+
+double Selector::distance(const Dimensions& key, const Point& tuned) const {
+  if (key == tuned.key) return -1;  // large sizes that differ can have the same logarithm
+  double sum = 0;
   for (std::size_t i = 0; i < key_order_.size(); ++i) {
-    sum += dimension_distance(operation_.dimensions[key_order_[i]].lookup, call.key[i], tuned.key[i]);
+    sum += dimension_distance(operation_.dimensions[key_order_[i]].lookup, key[i], tuned.key[i]);
   }
   return sum;
 }
 
-const Selector::Entry* Selector::nearest(const Point& call, std::span<const Point> points, Values& values) const {
-  const Entry* best = nullptr;
-  float least = std::numeric_limits<float>::infinity();
+// The template's estimate, fitted to the entry's measurement. Half of the error at the tuned shape is put down to the
+// config, and so carries over; the other half to that shape.
+double Selector::expected_log_time(const Entry& entry, const Values& values) const {
+  const auto log_estimate = [&](const Values& call) {
+    const auto& estimate = template_of(operation_, entry.config).estimate_ns;
+    return std::log(static_cast<double>(std::max<std::int64_t>(estimate ? (*estimate)(call) : 0, 1)));
+  };
+  if (entry.time_us <= 0) return log_estimate(values);
+  Values tuned = values;
+  std::ranges::copy(entry.dimensions, &tuned[slot::dimension(0)]);
+  return log_estimate(values) + (std::log(entry.time_us * 1e3) - log_estimate(tuned)) / 2;
+}
+
+void Selector::consider(Family points, const Dimensions& key, bool uses_estimates, Values& values, Best& best) const {
   for (const Point& point : points) {
-    const float far = point.key == call.key ? -1 : distance(call, point);
-    if (far >= least || broken_requirement(operation_, point.entry.config, values) != nullptr) continue;
-    best = &point.entry;
-    least = far;
+    double score = distance(key, point);
+    if (!uses_estimates && best.entry != nullptr && score >= best.score) continue;
+    if (broken_requirement(operation_, point.entry.config, values) != nullptr) continue;
+    if (uses_estimates) score = kDoubtPerDoubling * score + expected_log_time(point.entry, values);
+    if (best.entry == nullptr || score < best.score) best = {&point.entry, score};
   }
-  return best;
 }
 
 const Selector::Entry* Selector::select(Values& values) const {
-  Entry wanted{};
-  std::copy_n(&values[slot::dimension(0)], operation_.dimensions.size(), wanted.dimensions.begin());
-  const Point call{key_of(wanted.dimensions), wanted};
-  const auto family = std::ranges::equal_range(points_, call, [&](const Point& a, const Point& b) {
-    return std::ranges::lexicographical_compare(std::span(a.key).first(exact_count_),
-                                                std::span(b.key).first(exact_count_));
-  });
-  const auto at = std::ranges::lower_bound(family, call.key, {}, &Point::key);
-  const std::span around(at - std::min(kNeighbours, at - family.begin()),
-                         at + std::min(kNeighbours, family.end() - at));
-  const Entry* entry = nearest(call, around, values);
-  return entry != nullptr ? entry : nearest(call, points_, values);
+  Dimensions dimensions{};
+  std::copy_n(&values[slot::dimension(0)], operation_.dimensions.size(), dimensions.begin());
+  const Dimensions key = key_of(dimensions);
+  const std::ptrdiff_t count = std::ssize(families_);
+  const std::ptrdiff_t place =
+      std::ranges::partition_point(families_, [&](Family family) { return precedes_family(family[0].key, key); }) -
+      families_.begin();
+
+  Best best;
+  if (place < count && !precedes_family(key, families_[place][0].key)) {
+    consider(around(families_[place], key, kReachInOwnFamily), key, false, values, best);
+    if (best.entry != nullptr) return best.entry;
+  }
+
+  // The families next to the call's place in the order, and some from all over it.
+  const auto consider_family = [&](std::ptrdiff_t i) {
+    consider(around(families_[i], key, kReachInOtherFamilies), key, has_estimates_, values, best);
+  };
+  const std::ptrdiff_t first = std::max<std::ptrdiff_t>(place - kNearFamilies, 0);
+  const std::ptrdiff_t end = std::min(place + kNearFamilies, count);
+  for (std::ptrdiff_t i = first; i < end; ++i) consider_family(i);
+  const std::ptrdiff_t others = count - (end - first);
+  for (std::ptrdiff_t i = 0, taken = std::min(others, kSpreadFamilies); i < taken; ++i) {
+    consider_family((end + i * others / taken) % count);
+  }
+  return best.entry;
 }
 
 }  // namespace wt

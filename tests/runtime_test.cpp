@@ -36,10 +36,25 @@ TEST_CASE("dispatch prefers the exact shape and then the same weights") {
   CHECK(chosen(table, "m=16 n=4096 k=4096") == "m=16 n=4096 k=4096");
   CHECK(chosen(table, "m=12 n=4096 k=4096") == "m=16 n=4096 k=4096");
   CHECK(chosen(table, "m=24 n=4096 k=4096") == "m=64 n=4096 k=4096");
-  CHECK(chosen(table, "m=24 n=4300 k=4096") == "m=24 n=4224 k=4096");
   CHECK(chosen(table, "m=16 n=4096 k=4096 bias=true") == "default decode");
   CHECK(chosen(table, "m=16 n=4096 k=4095") == "default general");
   CHECK(chosen(table, "m=16 n=4096 k=4096", h100(), 2) == "default general");
+}
+
+TEST_CASE("for unseen weights the fitted estimate decides and not the size") {
+  Table table;
+  table.winners = {winner_for("m=16 n=8192 k=2048", h100(), "split_k=1"),
+                   winner_for("m=16 n=512 k=4096", h100(), "split_k=8")};
+  // The first has as many weights as this, but would keep only 16 SMs busy.
+  CHECK(chosen(table, "m=16 n=1024 k=16384") == "m=16 n=512 k=4096");
+
+  table.winners = {winner_for("m=16 n=8000 k=8192", h100(), "stages=4"),
+                   winner_for("m=16 n=8192 k=8192", h100(), "stages=5")};
+  for (const int slow : {0, 1}) {
+    table.winners[slow].time_us = 60;
+    table.winners[1 - slow].time_us = 44;
+    CHECK(chosen(table, "m=16 n=8100 k=8192") == (slow == 0 ? "m=16 n=8192 k=8192" : "m=16 n=8000 k=8192"));
+  }
 }
 
 TEST_CASE("another GPU's winners are borrowed only within this GPU's limits") {

@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "base/error.hpp"
 #include "cache/json.hpp"
 #include "tools/command.hpp"
@@ -13,8 +11,12 @@ namespace {
 TuneSettings read_settings(const Invocation& invocation) {
   TuneSettings settings;
   if (invocation.has("exhaustive") && invocation.has("budget")) reject("give --budget or --exhaustive, not both");
-  if (const auto budget = invocation.integer("budget", 1, 1'000'000)) settings.budget = *budget;
-  if (invocation.has("exhaustive")) settings.budget = std::numeric_limits<std::int32_t>::max();
+  if (invocation.text("budget").value_or("").ends_with('s')) {
+    settings.seconds = invocation.seconds("budget");
+  } else if (const auto evaluations = invocation.integer("budget", 1, 1'000'000)) {
+    settings.evaluations = *evaluations;
+  }
+  if (settings.seconds || invocation.has("exhaustive")) settings.evaluations = Budget::kUnlimited;
   if (const auto deadline = invocation.seconds("deadline")) settings.deadline = Seconds(*deadline);
   settings.uses_shipped = !invocation.has("no-shipped");
   settings.times_baseline = !invocation.has("no-baseline");
@@ -94,7 +96,7 @@ Command tune_command() {
   return {"tune", "OP NAME=VALUE[,VALUE...]...", "Find and store the fastest correct config for each problem",
           with_workload_flags(
               {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
-               {"budget", "N", "candidates to measure for each problem (default: 400)"},
+               {"budget", "N|Ns", "candidates for each problem (default: 200), or seconds for the run, as in 30s"},
                {"exhaustive", nullptr, "measure every candidate"},
                {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
                {"no-shipped", nullptr, "ignore the measurements that come with warptune"},

@@ -73,29 +73,32 @@ Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSet
 
 std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& tasks) {
   static_cast<void>(compiler_version());  // without NVRTC every problem would fail alike
+  Budget budget(tasks, settings_.evaluations, settings_.seconds);
   std::vector<TuneResult> results(tasks.size());
   std::vector<TuneResult*> open;
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     TuneResult& result = results[i] = {tasks[i]};
     attempt(result, [&] {
       check_problem(*result.task.operation, result.task.problem, gpu_);
-      result.winner =
-          store.read([&](const Cache& cache) { return finished_winner(cache, result.task, gpu_, settings_.budget); });
+      result.winner = store.read([&](const Cache& cache) {
+        return finished_winner(cache, result.task, gpu_, can_measure() ? budget.evaluations(result.task) : 0);
+      });
       if (!result.winner) open.push_back(&result);
     });
   }
   if (open.empty()) return results;
   if (can_measure()) {
-    measure(store, open);
+    measure(store, open, budget);
   } else {
     predict(store, open);
   }
   return results;
 }
 
-void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open) {
+void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget) {
+  for (const TuneResult* result : open) budget.expect(result->task);
   first_measurer_.use_device(ordinals_[0]);
-  first_measurer_.warm_up();
+  first_measurer_.warm_up(settings_.times_baseline && open[0]->task.operation->baseline);
   auto neighbours = gather_neighbours(store, open, gpu_, settings_.uses_shipped);
   Progress progress(open.size());
   std::mutex mutex;
@@ -109,8 +112,10 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open) {
         TuneResult& result = *open[next++];
         Neighbours& known = neighbours.at(result.task.operation.get());
         const std::vector<Config> hints = known.configs_near(result.task.problem, kHints);
+        const Allowance allowance = budget.take(result.task, ordinals_.size(), std::chrono::steady_clock::now());
         lock.unlock();
-        attempt(result, [&] { ProblemTuner(store, measurer, progress, settings_, gpu_, result).run(hints); });
+        attempt(result,
+                [&] { ProblemTuner(store, measurer, progress, settings_, gpu_, result).run(hints, allowance); });
         lock.lock();
         if (result.winner) known.add(*result.winner);
         if (!result.winner && result.measured == 0) progress.skip();

@@ -17,7 +17,7 @@ class Coordinator {
   std::vector<TuneResult> run(Store& store, const std::vector<Task>& tasks);
 
  private:
-  void measure(Store& store, const std::vector<TuneResult*>& open);
+  void measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget);
   void predict(Store& store, const std::vector<TuneResult*>& open) const;
 
   TuneSettings settings_;

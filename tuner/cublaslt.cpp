@@ -3,6 +3,7 @@
 #ifndef WARPTUNE_HAS_CUBLASLT
 
 std::vector<wt::Launcher> wt::cublaslt_algorithms(const Operation& /*operation*/, const Values& /*call*/) { return {}; }
+void wt::preload_cublaslt() {}
 
 #else
 
@@ -22,10 +23,14 @@ void check(cublasStatus_t status) {
     fail(ErrorKind::kCuda, "cuBLASLt failed with status {}", static_cast<int>(status));
 }
 
+SharedLibrary open_library() {
+  return {"cuBLASLt",
+          {fmt::format("{}/lib64/libcublasLt.so.{}", WARPTUNE_CUDA_ROOT, CUBLAS_VER_MAJOR),
+           fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)}};
+}
+
 struct CublasLt {
-  SharedLibrary library{"cuBLASLt",
-                        {fmt::format("{}/lib64/libcublasLt.so.{}", WARPTUNE_CUDA_ROOT, CUBLAS_VER_MAJOR),
-                         fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)}};
+  SharedLibrary library = open_library();
   WT_IMPORT(cublasLtCreate);
   WT_IMPORT(cublasLtMatmul);
   WT_IMPORT(cublasLtMatmulAlgoGetHeuristic);
@@ -133,6 +138,14 @@ class Matmul {
 };
 
 }  // namespace
+
+void preload_cublaslt() {
+  try {
+    open_library();
+  } catch (const Error&) {
+    return;  // it is optional
+  }
+}
 
 std::vector<Launcher> cublaslt_algorithms(const Operation& operation, const Values& call) {
   std::vector<Launcher> launchers;

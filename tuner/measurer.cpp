@@ -55,9 +55,9 @@ std::vector<Gpu> Measurer::list_gpus() {
 
 void Measurer::use_device(int ordinal) { ordinal_ = ordinal; }
 
-void Measurer::warm_up() {
+void Measurer::warm_up(bool with_baseline) {
   if (!worker_) worker_.emplace("measure");
-  worker_->channel().send({"warm_up", std::to_string(ordinal_)});
+  worker_->channel().send({"warm_up", std::to_string(ordinal_), with_baseline ? "baseline" : ""});
 }
 
 void Measurer::set_problem(const Operation& operation, const Problem& problem, const Cubin& harness,

@@ -26,7 +26,7 @@ class Measurer {
   std::vector<Gpu> list_gpus();
   void use_device(int ordinal);
   // Starts the slow parts of the set-up, and does not wait for them.
-  void warm_up();
+  void warm_up(bool with_baseline);
 
   // The cubins must outlive the problem.
   void set_problem(const Operation& operation, const Problem& problem, const Cubin& harness, const Cubin& reference);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -29,6 +30,7 @@ class MeasuringWorker {
   }
 
   void warm_up(const Message& request) {
+    if (!request[2].empty()) preloading_ = std::jthread(preload_cublaslt);
     try {
       start_device(request[1]);
     } catch (const Error&) {
@@ -111,6 +113,7 @@ class MeasuringWorker {
     return reply;
   }
 
+  std::jthread preloading_;
   std::optional<Gpu> gpu_;
   std::optional<Harness> harness_;
   OperationPtr operation_;

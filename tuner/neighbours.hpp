@@ -4,7 +4,7 @@
 
 namespace wt {
 
-// Winners of one operation on GPUs of one architecture, as evidence about problems that were not measured.
+// Winners of one operation on any GPU, as evidence about problems that were not measured.
 class Neighbours {
  public:
   Neighbours(const Operation& operation, Gpu gpu) : operation_(operation), gpu_(std::move(gpu)) {}
@@ -15,10 +15,12 @@ class Neighbours {
   // The distinct configs of the nearest winners that can take the problem, nearest first.
   [[nodiscard]] std::vector<Config> configs_near(const Problem& problem, std::size_t most) const;
 
-  // The winner of this very problem and GPU if there is one, then the nearest one's config, then the default.
+  // The winner of this very problem and GPU if there is one, or else the config that promises most.
   [[nodiscard]] ResolvedWinner predict(const Problem& problem) const;
 
  private:
+  [[nodiscard]] std::vector<const ResolvedWinner*> nearest(const Problem& problem, std::size_t most) const;
+
   const Operation& operation_;
   Gpu gpu_;
   std::vector<ResolvedWinner> known_;

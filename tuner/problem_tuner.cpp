@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kFinalists = 6;
 constexpr std::size_t kOldLeaders = 8;
 constexpr Seconds kSaveInterval{0.5};
+constexpr std::chrono::milliseconds kEvaluationTime{2};
+constexpr Seconds kFinalsTime{0.25};
 
 std::optional<double> time_of(const Verdict& verdict) {
   return verdict.outcome == Outcome::kOk ? std::optional(verdict.time_us) : std::nullopt;
@@ -45,14 +47,20 @@ ProblemTuner::ProblemTuner(Store& store, Measurer& measurer, Progress& progress,
       harness_(store.cubin(harness_job(gpu.arch))),
       reference_(store.cubin(compile_job(operation_, operation_.reference, values_))) {}
 
-void ProblemTuner::run(const std::vector<Config>& hints) {
+void ProblemTuner::run(const std::vector<Config>& hints, const Allowance& allowance) {
+  allowance_ = allowance;
   store_.compile_fallback(operation_, key_.gpu, result_.task.problem.options);
   recall(hints);
-  Search search(describe_configs(operation_, values_, configs_), settings_.budget, hash_bytes(key_.problem));
+  std::size_t expected = allowance.evaluations;
+  if (allowance.until)
+    expected = verdicts_.size() + std::max<std::int64_t>((*allowance.until - started_at_) / kEvaluationTime, 1);
+  Search search(describe_configs(operation_, values_, configs_), expected, hash_bytes(key_.problem));
   for (const auto& [candidate, verdict] : verdicts_) search.observe(candidate, time_of(verdict));
   try {
-    for (fill_queue(search); !queue_.empty(); fill_queue(search)) measure_next(search);
-    if (planned_ == 0) progress_.advance(1, title_);
+    // However short the time, the search goes on until one candidate works.
+    for (fill_queue(search); !queue_.empty() && (share_done() < 1 || std::isinf(best_us_)); fill_queue(search))
+      measure_next(search);
+    progress_.advance(1 - share_reported_, title_);
     decide();
   } catch (...) {
     save();
@@ -110,11 +118,19 @@ void ProblemTuner::recall(const std::vector<Config>& hints) {
   if (default_one) default_ = place_of(*default_one);
   if (incumbent) incumbent_ = place_of(*incumbent);
   result_.space = configs_.size();
-  planned_ = std::min(settings_.budget - std::min(spent, settings_.budget), configs_.size() - verdicts_.size());
+  planned_ =
+      std::min(allowance_.evaluations - std::min(spent, allowance_.evaluations), configs_.size() - verdicts_.size());
 }
 
 std::size_t ProblemTuner::place_of(const Config& config) const {
   return std::ranges::lower_bound(configs_, config) - configs_.begin();
+}
+
+double ProblemTuner::share_done() const {
+  const double counted = static_cast<double>(result_.measured) / static_cast<double>(planned_);
+  if (!allowance_.until) return counted;
+  const Seconds for_search = std::max<Seconds>(*allowance_.until - started_at_ - kFinalsTime, kEvaluationTime);
+  return std::clamp((std::chrono::steady_clock::now() - started_at_) / for_search, counted, 1.);
 }
 
 // Proposes only until something is ready to measure or every compiler is busy, so that proposals see the latest times.
@@ -145,8 +161,9 @@ void ProblemTuner::measure_next(Search& search) {
 
   const bool was_costly = verdict.outcome == Outcome::kFault || verdict.outcome == Outcome::kTimeout;
   if (was_costly || std::chrono::steady_clock::now() - saved_at_ > kSaveInterval) save();
-  progress_.advance(1. / static_cast<double>(planned_),
-                    fmt::format("{}: {} of {}, best {:.2f} us", title_, result_.measured, planned_, best_us_));
+  const double reported = std::exchange(share_reported_, share_done());
+  progress_.advance(share_reported_ - reported,
+                    fmt::format("{}: {} measured, best {:.2f} us", title_, result_.measured, best_us_));
 }
 
 Verdict ProblemTuner::screen(const Queued& queued) {
@@ -219,7 +236,8 @@ void ProblemTuner::decide() {
     winner.record.time_us = finals.verdicts[*best].time_us;
     winner.record.default_us = default_us;
     winner.record.baseline_us = finals.baseline_us;
-    winner.record.budget = static_cast<std::int64_t>(settings_.budget);
+    winner.record.budget = static_cast<std::int64_t>(
+        allowance_.until && verdicts_.size() < configs_.size() ? verdicts_.size() : allowance_.evaluations);
     result_.winner = store_.install(operation_, {winner}, Store::Merge::kReplace)[0];
   }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "tuner/budget.hpp"
 #include "tuner/measurer.hpp"
 #include "tuner/progress.hpp"
 #include "tuner/search.hpp"
@@ -11,7 +12,8 @@
 namespace wt {
 
 struct TuneSettings {
-  std::size_t budget = 400;  // candidates for each problem
+  std::size_t evaluations = 200;  // for a typical problem
+  std::optional<double> seconds;  // for the whole run
   Seconds deadline{10};
   bool uses_shipped = true;
   bool times_baseline = true;
@@ -34,7 +36,7 @@ class ProblemTuner {
                TuneResult& result);
 
   // `hints` are measured first.
-  void run(const std::vector<Config>& hints);
+  void run(const std::vector<Config>& hints, const Allowance& allowance);
 
  private:
   struct Queued {
@@ -44,6 +46,7 @@ class ProblemTuner {
 
   void recall(const std::vector<Config>& hints);
   [[nodiscard]] std::size_t place_of(const Config& config) const;
+  [[nodiscard]] double share_done() const;
   void fill_queue(Search& search);
   void measure_next(Search& search);
   Verdict screen(const Queued& queued);
@@ -68,7 +71,10 @@ class ProblemTuner {
   std::optional<std::size_t> default_, incumbent_;
   std::deque<std::size_t> seeds_;
   std::deque<Queued> queue_;
+  Allowance allowance_;
+  std::chrono::steady_clock::time_point started_at_ = std::chrono::steady_clock::now();
   std::size_t planned_ = 0;
+  double share_reported_ = 0;
   double best_us_ = INFINITY;
 
   CubinFuture harness_, reference_;

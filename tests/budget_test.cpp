@@ -1,0 +1,38 @@
+#include "tuner/budget.hpp"
+
+#include "tests/support/catch.hpp"
+
+namespace wt::test {
+namespace {
+
+std::vector<Task> tasks_called(std::initializer_list<std::int64_t> counts) {
+  std::vector<Task> tasks;
+  for (const std::int64_t calls : counts) tasks.push_back({nullptr, {}, calls});
+  return tasks;
+}
+
+TEST_CASE("call counts weight the evaluations within bounds") {
+  const auto tasks = tasks_called({1, 25, 100, 400, 1'000'000});
+  const Budget budget(tasks, 200, std::nullopt);
+  std::vector<std::size_t> shares;
+  shares.reserve(tasks.size());
+  for (const Task& task : tasks) shares.push_back(budget.evaluations(task));
+  CHECK(shares == std::vector<std::size_t>{50, 100, 200, 400, 800});
+}
+
+TEST_CASE("time that one problem leaves goes to the others") {
+  const auto tasks = tasks_called({1, 1, 1, 1});
+  const auto start = std::chrono::steady_clock::now();
+  Budget budget(tasks, Budget::kUnlimited, 12'000.);
+  for (const Task& task : tasks) budget.expect(task);
+  const auto minutes = [&](std::size_t gpus) {
+    return std::chrono::floor<std::chrono::minutes>(budget.take(tasks[0], gpus, start).until.value_or(start) - start)
+        .count();
+  };
+  CHECK(minutes(1) == 50);
+  CHECK(minutes(1) == 66);
+  CHECK(minutes(2) == 200);
+}
+
+}  // namespace
+}  // namespace wt::test
