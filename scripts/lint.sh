@@ -8,7 +8,7 @@ tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 tracked '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' | xargs clang-format-16 --dry-run --Werror
 
 # A layer may include only itself and those before it.
-layers=(base kernels cache runtime tuner tools tests)
+layers=(base kernels cache workloads runtime tuner tools tests)
 for ((i = 0; i < ${#layers[@]} - 1; ++i)); do
   later=$(IFS='|' && echo "${layers[*]:i+1}")
   if grep -rnE "#include \"($later)/" "${layers[i]}"; then

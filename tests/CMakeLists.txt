@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp gpu/*.cpp support/*.cpp)
 add_executable(tests ${sources})
-target_link_libraries(tests PRIVATE wt_tuner runtime Catch2::Catch2 rapidcheck SQLite::SQLite3 nlohmann_json::nlohmann_json)
+target_link_libraries(tests PRIVATE wt_tuner wt_workloads runtime Catch2::Catch2 rapidcheck SQLite::SQLite3 nlohmann_json::nlohmann_json)
 target_compile_options(tests PRIVATE -O0)  # halves the build; the code under test is optimised
 add_dependencies(tests warptune)
 

@@ -1,18 +1,98 @@
 #include "tools/workload.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "workloads/model.hpp"
+
 namespace wt {
+namespace {
 
-std::vector<Flag> with_workload_flags(std::vector<Flag> flags) { return flags; }
-
-std::vector<Task> read_workload(const Invocation& invocation) {
+std::vector<Shape> listed_shapes(const Invocation& invocation) {
+  if (invocation.words.empty()) reject("name an operation, or give --model or --shapes");
+  if (invocation.has("dtype")) reject("--dtype needs --model or --shapes; after an operation, write dtype=VALUE");
   const OperationPtr operation = load_operation(invocation.operation_word());
-  std::vector<Task> tasks;
+  std::vector<Shape> shapes;
   std::set<Problem> seen;
   for (const Problem& problem : parse_problems(*operation, invocation.assignments())) {
-    if (seen.insert(problem).second) tasks.push_back({operation, problem});
+    if (seen.insert(problem).second) shapes.push_back({operation, problem, 1});
   }
+  return shapes;
+}
+
+// The NAME=VALUE words, with --dtype among them.
+Settings read_options(const Invocation& invocation, const std::string& words) {
+  Settings options;
+  for (const auto& [name, value] : parse_assignments(words)) options[lower(name)] = value;
+  if (const auto dtype = invocation.text("dtype"); dtype && !options.emplace("dtype", *dtype).second) {
+    reject("dtype is given twice");
+  }
+  if (options.contains("dtype")) options["dtype"] = dtype_name(options["dtype"]);
+  return options;
+}
+
+std::vector<std::int64_t> read_tokens(std::string_view list) {
+  constexpr std::size_t kMaxValues = 256;
+  std::vector<std::int64_t> tokens;
+  for (const std::string_view word : split(list, ", ")) {
+    const std::int64_t count = word.starts_with('0') ? 0 : parse_integer(word).value_or(0);
+    if (count < 1 || count > ModelConfig::kMaxSize) {
+      reject("--m takes whole numbers from 1 to {} with commas between them, not {}", ModelConfig::kMaxSize,
+             quote(word));
+    }
+    if (std::ranges::count(tokens, count) == 0) tokens.push_back(count);
+  }
+  if (tokens.empty() || tokens.size() > kMaxValues) reject("--m takes from 1 to {} values", kMaxValues);
+  return tokens;
+}
+
+Workload model_workload(const Invocation& invocation, const std::string& path) {
+  Settings options = read_options(invocation, join(invocation.words, " "));
+  Deployment deployment{
+      {invocation.integer("tp", 1, kMaxRanks).value_or(1), invocation.integer("ep", 1, kMaxRanks).value_or(1)}};
+  if (const auto list = invocation.text("m")) deployment.tokens = read_tokens(*list);
+  if (options.contains("m")) reject("give a model's token counts with --m");
+  // Not every layer of a model takes its dtype.
+  if (const auto dtype = options.extract("dtype")) deployment.dtype = dtype.mapped();
+  if (!std::set<std::string>{"", "bf16", "fp16", "fp8"}.contains(deployment.dtype)) {
+    reject("--dtype must be bf16, fp16 or fp8, not {}", quote(deployment.dtype));
+  }
+  Workload workload(std::move(options));
+  const Model model = read_model(path);
+  in_context(path, [&] { add_model(workload, model, deployment); });
+  return workload;
+}
+
+}  // namespace
+
+std::vector<Flag> with_workload_flags(std::vector<Flag> flags) {
+  flags.insert(flags.begin(),
+               {{"model", "FILE", "a Hugging Face config.json, or its folder: one rank's GEMMs, as vLLM shards them"},
+                {"tp", "N", "the model's tensor-parallel size (default: 1)"},
+                {"ep", "N", "the model's expert-parallel size (default: 1)"},
+                {"m", "N,N...", "the model's tokens in a step (default: 16 values from 1 to 512)"},
+                {"dtype", "TYPE", "bf16, fp16 or fp8, in place of the model's or the file's own"}});
+  return flags;
+}
+
+std::vector<Shape> read_shapes(const Invocation& invocation) {
+  const auto model = invocation.text("model");
+  for (const char* flag : {"tp", "ep", "m"}) {
+    if (!model && invocation.has(flag)) reject("--{} needs --model", flag);
+  }
+  if (!model) return listed_shapes(invocation);
+  const Workload workload = model_workload(invocation, *model);
+  workload.check_options();
+  for (const std::string& line : workload.report()) fmt::print(stderr, "{}.\n", line);
+  if (workload.shapes().empty()) reject("{} has no shape that an operation covers", *model);
+  return workload.shapes();
+}
+
+std::vector<Task> read_workload(const Invocation& invocation) {
+  std::vector<Task> tasks;
+  for (const Shape& shape : read_shapes(invocation)) tasks.push_back({shape.operation, shape.problem, shape.calls});
   return tasks;
 }
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "workloads/workload.hpp"
+
+namespace wt {
+
+enum class Scales { kTensor, kRow, kBlock };
+
+// y[m,n] = x[m,k] * w[n,k]^T, as a model or a log needs it, whether or not an operation can do it.
+struct GemmCall {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::string dtype;
+  std::string out;  // empty where it follows from dtype
+  Scales scales = Scales::kTensor;
+  bool bias = false;
+  // Otherwise the operand lies transposed.
+  bool x_is_k_major = true;
+  bool w_is_k_major = true;
+  std::int64_t batches = 1;
+};
+
+// Gives false if the call was skipped.
+bool add_gemm(Workload& workload, const GemmCall& call, const Caller& caller);
+
+// Our name for a type of PyTorch or CUDA, such as "torch.bfloat16" or "R_16BF". Other words come back as they are.
+std::string dtype_name(std::string_view spelling);
+
+}  // namespace wt

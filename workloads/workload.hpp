@@ -1,0 +1,73 @@
+#pragma once
+
+#include "kernels/problem.hpp"
+
+namespace wt {
+
+// Values by the name of their dimension or option.
+using Settings = std::map<std::string, std::string, std::less<>>;
+
+inline constexpr std::int64_t kMaxCalls = 1'000'000'000'000;
+
+// Where a call was found: in a model's layer, or on a file's line.
+struct Caller {
+  std::string layer;
+  std::size_t line = 0;
+  std::int64_t calls = 1;
+};
+
+struct Shape {
+  OperationPtr operation;
+  Problem problem;
+  std::int64_t calls = 0;
+  std::vector<std::string> layers;
+};
+
+// The distinct problems of a model or a file, and an account of what they leave out.
+class Workload {
+ public:
+  static constexpr std::size_t kMaxShapes = 100'000;
+
+  // `options` replace those of every call whose operation has them. `own` is known beside the built-in operations.
+  explicit Workload(Settings options = {}, const OperationPtr& own = nullptr);
+
+  // Null where there is none.
+  OperationPtr find_operation(const std::string& name);
+
+  // A size that is no size is an error. A call that the operation cannot do is skipped, and gives false.
+  bool add(const OperationPtr& operation, Settings settings, const Caller& caller);
+  void skip(const std::string& reason, const Caller& caller);
+  // For a call that was added, but needs more than its operation does.
+  void note_gap(const std::string& gap, const Caller& caller);
+  void note(std::string text) { notes_.push_back(std::move(text)); }
+
+  [[nodiscard]] bool sets(std::string_view option) const { return options_.contains(option); }
+  // Throws if one of the options belongs to none of the operations.
+  void check_options() const;
+
+  // In the order of their first calls.
+  [[nodiscard]] const std::vector<Shape>& shapes() const { return shapes_; }
+  [[nodiscard]] std::vector<std::string> report() const;
+
+ private:
+  struct Tally {
+    std::size_t rows = 0;
+    std::size_t first_line = 0;
+    std::vector<std::string> layers;
+
+    void count(const Caller& caller);
+    [[nodiscard]] std::string text() const;
+  };
+
+  Settings options_;
+  std::map<std::string, OperationPtr> operations_;
+  std::vector<Shape> shapes_;
+  std::map<std::pair<OperationPtr, Problem>, std::size_t> places_;
+  std::size_t added_rows_ = 0;
+  std::size_t skipped_rows_ = 0;
+  std::map<std::string, Tally> skipped_;
+  std::map<std::string, Tally> gaps_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace wt
