@@ -3,6 +3,7 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -13,6 +14,7 @@ namespace {
 constexpr std::size_t kMaxColumns = 256;
 constexpr std::size_t kMaxRows = 1'000'000;
 constexpr std::size_t kHeaderSearchBytes = 64 << 10;
+constexpr std::string_view kDigits = "0123456789";
 
 bool needs_apostrophe(std::string_view cell) {
   return !cell.empty() && std::string_view("=+-@\t\r'").find(cell[0]) != std::string_view::npos;
@@ -68,10 +70,14 @@ bool names_all(const CsvRow& row, const std::vector<std::string>& required) {
                              [&](const std::string& name) { return std::ranges::find(cells, name) != cells.end(); });
 }
 
-CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& required) {
+[[noreturn]] void reject_header(const std::vector<std::string>& required) {
+  reject("no header row names the columns {}", join(required, ", "));
+}
+
+CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& required, char separator) {
   const auto header = std::ranges::find_if(rows, [&](const CsvRow& row) { return names_all(row, required); });
-  if (header == rows.end()) reject("no header row names the columns {}", join(required, ", "));
-  CsvTable table{lower_cells(*header), {}};
+  if (header == rows.end()) reject_header(required);
+  CsvTable table{lower_cells(*header), {}, separator};
   for (const std::string& name : table.columns) {
     if (!name.empty() && std::ranges::count(table.columns, name) > 1) reject("two columns are called {}", quote(name));
   }
@@ -86,19 +92,63 @@ CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& requ
   return table;
 }
 
+// Digits in threes, with the same mark between all of them.
+std::optional<std::int64_t> as_grouped(std::string_view cell) {
+  const std::size_t lead = cell.find_first_not_of(kDigits);
+  if (lead == 0 || lead > 3 || cell[0] == '0') return std::nullopt;
+  const std::string_view mark = cell.substr(lead, cell.find_first_of(kDigits, lead) - lead);
+  constexpr std::array<std::string_view, 8> kMarks{",", ".", " ", "'", "_", "\u00A0", "\u202F", "\u2019"};
+  if (std::ranges::count(kMarks, mark) == 0) return std::nullopt;
+  std::string digits(cell.substr(0, lead));
+  for (cell.remove_prefix(lead); !cell.empty(); cell.remove_prefix(mark.size() + 3)) {
+    if (!cell.starts_with(mark) || cell.size() < mark.size() + 3) return std::nullopt;
+    digits += cell.substr(mark.size(), 3);
+  }
+  return parse_integer(digits);
+}
+
+// With nothing but zeros after a decimal mark.
+std::optional<std::int64_t> as_decimal(std::string_view cell, std::string_view marks) {
+  const std::size_t mark = std::min(cell.find_first_of(marks), cell.size());
+  if (cell.find_first_not_of('0', mark + 1) != std::string_view::npos) return std::nullopt;
+  const std::string_view whole = cell.substr(0, mark);
+  const auto plain = parse_integer(whole);
+  return plain ? plain : as_grouped(whole);
+}
+
 }  // namespace
 
 CsvTable read_csv(std::string_view text, const std::vector<std::string>& required) {
+  return read_csv_with_any(text, {required});
+}
+
+CsvTable read_csv_with_any(std::string_view text, const std::vector<std::vector<std::string>>& headers) {
   if (text.find('\0') != std::string_view::npos) reject("it is not UTF-8 text; save it as CSV UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  for (const char separator : {',', ';', '\t', '|'}) {
-    const auto first_rows = collect(text.substr(0, kHeaderSearchBytes), separator).rows;
-    if (std::ranges::none_of(first_rows, [&](const CsvRow& row) { return names_all(row, required); })) continue;
-    Collector all = collect(text, separator);
-    if (all.too_large) reject("it has more than {} columns or {} rows", kMaxColumns, kMaxRows);
-    return to_table(std::move(all.rows), required);
+  for (const auto& required : headers) {
+    for (const char separator : {',', ';', '\t', '|'}) {
+      const auto first_rows = collect(text.substr(0, kHeaderSearchBytes), separator).rows;
+      if (std::ranges::none_of(first_rows, [&](const CsvRow& row) { return names_all(row, required); })) continue;
+      Collector all = collect(text, separator);
+      if (all.too_large) reject("it has more than {} columns or {} rows", kMaxColumns, kMaxRows);
+      return to_table(std::move(all.rows), required, separator);
+    }
   }
-  return to_table({}, required);
+  reject_header(headers[0]);
+}
+
+std::int64_t whole_number(std::string_view cell, char separator) {
+  if (cell.starts_with('+')) cell.remove_prefix(1);
+  const auto grouped = as_grouped(cell);
+  // Where commas separate cells, the decimal mark is a point.
+  auto decimal = as_decimal(cell, ".");
+  if (!decimal && separator != ',') decimal = as_decimal(cell, ",");
+  if (grouped && decimal && grouped != decimal) {
+    reject("{} may be {} or {}; write it with digits only", quote(cell), *decimal, *grouped);
+  }
+  const auto number = grouped ? grouped : decimal;
+  if (!number || *number < 0) reject("{} is no whole number", quote(cell));
+  return *number;
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "workloads/model.hpp"
+#include "workloads/shape_file.hpp"
 
 namespace wt {
 namespace {
@@ -65,6 +66,17 @@ Workload model_workload(const Invocation& invocation, const std::string& path) {
   return workload;
 }
 
+Workload file_workload(const Invocation& invocation, const std::string& path) {
+  const std::string first = invocation.words.empty() ? "" : invocation.words[0];
+  const bool names_operation =
+      !first.empty() && (first.find('=') == std::string::npos || first.find('/') != std::string::npos);
+  Workload workload(read_options(invocation, names_operation ? invocation.assignments() : join(invocation.words, " ")),
+                    names_operation ? load_operation(first) : nullptr);
+  const std::string text = read_file(path, kMaxShapeFileBytes);
+  in_context(path, [&] { add_shape_file(workload, text); });
+  return workload;
+}
+
 }  // namespace
 
 std::vector<Flag> with_workload_flags(std::vector<Flag> flags) {
@@ -73,6 +85,7 @@ std::vector<Flag> with_workload_flags(std::vector<Flag> flags) {
                 {"tp", "N", "the model's tensor-parallel size (default: 1)"},
                 {"ep", "N", "the model's expert-parallel size (default: 1)"},
                 {"m", "N,N...", "the model's tokens in a step (default: 16 values from 1 to 512)"},
+                {"shapes", "FILE", "CSV with columns m, n and k, a PyTorch TunableOp file, or a cuBLASLt log"},
                 {"dtype", "TYPE", "bf16, fp16 or fp8, in place of the model's or the file's own"}});
   return flags;
 }
@@ -82,11 +95,13 @@ std::vector<Shape> read_shapes(const Invocation& invocation) {
   for (const char* flag : {"tp", "ep", "m"}) {
     if (!model && invocation.has(flag)) reject("--{} needs --model", flag);
   }
-  if (!model) return listed_shapes(invocation);
-  const Workload workload = model_workload(invocation, *model);
+  const auto file = invocation.text("shapes");
+  if (model && file) reject("give --model or --shapes, not both");
+  if (!model && !file) return listed_shapes(invocation);
+  const Workload workload = model ? model_workload(invocation, *model) : file_workload(invocation, *file);
   workload.check_options();
   for (const std::string& line : workload.report()) fmt::print(stderr, "{}.\n", line);
-  if (workload.shapes().empty()) reject("{} has no shape that an operation covers", *model);
+  if (workload.shapes().empty()) reject("{} has no shape that an operation covers", model ? *model : *file);
   return workload.shapes();
 }
 

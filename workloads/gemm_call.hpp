@@ -21,6 +21,8 @@ struct GemmCall {
   std::int64_t batches = 1;
 };
 
+inline constexpr const char* kMixedInputs = "gemm needs x and w of one dtype";
+
 // Gives false if the call was skipped.
 bool add_gemm(Workload& workload, const GemmCall& call, const Caller& caller);
 

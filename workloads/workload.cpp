@@ -39,7 +39,8 @@ std::optional<std::string> broken_requirement(const Operation& operation, const 
 
 }  // namespace
 
-Workload::Workload(Settings options, const OperationPtr& own) : options_(std::move(options)) {
+Workload::Workload(Settings options, const OperationPtr& own)
+    : options_(std::move(options)), usual_name_(own ? own->name : "gemm") {
   for (const std::string& name : builtin_operation_names()) operations_[name] = nullptr;
   if (own) operations_[own->name] = own;
 }

@@ -33,6 +33,8 @@ class Workload {
 
   // Null where there is none.
   OperationPtr find_operation(const std::string& name);
+  // Of rows that name none: `own`, or else gemm.
+  OperationPtr usual_operation() { return find_operation(usual_name_); }
 
   // A size that is no size is an error. A call that the operation cannot do is skipped, and gives false.
   bool add(const OperationPtr& operation, Settings settings, const Caller& caller);
@@ -60,6 +62,7 @@ class Workload {
   };
 
   Settings options_;
+  std::string usual_name_;
   std::map<std::string, OperationPtr> operations_;
   std::vector<Shape> shapes_;
   std::map<std::pair<OperationPtr, Problem>, std::size_t> places_;

@@ -1,0 +1,96 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "workloads/gemm_call.hpp"
+#include "workloads/shape_file.hpp"
+
+namespace wt {
+namespace {
+
+// The value of `name` among "a=1 b=[c=2 d=3]", without brackets. The log leaves out what has its default value.
+std::string_view field(std::string_view fields, std::string_view name, std::string_view if_absent = "") {
+  for (std::size_t at = fields.find(name); at != std::string_view::npos; at = fields.find(name, at + 1)) {
+    const std::string_view rest = fields.substr(at + name.size());
+    if ((at > 0 && fields[at - 1] != ' ') || !rest.starts_with('=')) continue;
+    if (!rest.starts_with("=[")) return rest.substr(1, rest.find(' ') - 1);
+    const std::size_t end = rest.find(']');
+    return end != std::string_view::npos ? rest.substr(2, end - 2) : if_absent;
+  }
+  return if_absent;
+}
+
+// A matrix as the product sees it: after any transposition.
+struct Matrix {
+  std::string dtype;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t batches;
+  bool is_row_major;
+};
+
+std::optional<Matrix> read_matrix(std::string_view layout, std::string_view transposition) {
+  const auto rows = parse_integer(field(layout, "rows"));
+  const auto columns = parse_integer(field(layout, "cols"));
+  const auto batches = parse_integer(field(layout, "batchCount", "1"));
+  const std::string_view order = field(layout, "order", "ORDER_COL");
+  if (!rows || !columns || !batches || (order != "ORDER_COL" && order != "ORDER_ROW")) return std::nullopt;
+  Matrix matrix{dtype_name(field(layout, "type")), *rows, *columns, *batches, order == "ORDER_ROW"};
+  if (transposition != "OP_N") {
+    std::swap(matrix.rows, matrix.columns);
+    matrix.is_row_major = !matrix.is_row_major;
+  }
+  return matrix;
+}
+
+Scales scales_of(std::string_view compute) {
+  const std::string_view mode = field(compute, "aScaleMode", "SCALAR_32F");
+  return mode == "SCALAR_32F" ? Scales::kTensor : mode == "OUTER_VEC_32F" ? Scales::kRow : Scales::kBlock;
+}
+
+void add_call(Workload& workload, std::string_view line, const Caller& caller) {
+  const std::string_view compute = field(line, "computeDesc");
+  const auto a = read_matrix(field(line, "Adesc"), field(compute, "transa", "OP_N"));
+  const auto b = read_matrix(field(line, "Bdesc"), field(compute, "transb", "OP_N"));
+  const auto d = read_matrix(field(line, "Ddesc"), "OP_N");
+  // A killed process leaves its last line cut short, so this is no error.
+  if (compute.empty() || !a || !b || !d || a->columns != b->rows || a->rows != d->rows || b->columns != d->columns) {
+    return workload.skip("it is cut short, or is no product of row- or column-major matrices", caller);
+  }
+  if (a->dtype != b->dtype) return workload.skip(kMixedInputs, caller);
+
+  const std::string_view epilogue = field(compute, "epilogue", "EPILOGUE_DEFAULT");
+  GemmCall call{.m = d->rows,
+                .n = d->columns,
+                .k = a->columns,
+                .dtype = a->dtype,
+                .out = d->dtype,
+                .scales = scales_of(compute),
+                .bias = epilogue.ends_with("_BIAS"),
+                .x_is_k_major = a->is_row_major,
+                .w_is_k_major = !b->is_row_major,
+                .batches = d->batches};
+  // Our y is row-major, so a column-major D is its transpose, and the operands change places.
+  if (!d->is_row_major) {
+    std::swap(call.m, call.n);
+    std::swap(call.x_is_k_major, call.w_is_k_major);
+  }
+  if (!add_gemm(workload, call, caller)) return;
+  if (epilogue != "EPILOGUE_DEFAULT" && epilogue != "EPILOGUE_BIAS")
+    workload.note_gap("gemm has no epilogue but a bias", caller);
+  if (parse_real(field(line, "beta")).value_or(0) != 0) workload.note_gap("gemm does not add beta * C", caller);
+}
+
+}  // namespace
+
+void add_cublaslt_log(Workload& workload, std::string_view text) {
+  bool has_calls = false;
+  for_each_line(text, [&](std::string_view line, const Caller& caller) {
+    // cuBLAS's own GEMMs appear under names such as cublasLtTSTMatmul. Higher log levels repeat each call as [Api].
+    const std::size_t trace = line.find("[Trace][cublasLt");
+    if (trace == std::string_view::npos || line.find("Matmul] ", trace) == std::string_view::npos) return;
+    has_calls = true;
+    add_call(workload, line, caller);
+  });
+  if (!has_calls) reject("this cuBLASLt log traces no product; record one with CUBLASLT_LOG_LEVEL=2");
+}
+
+}  // namespace wt
