@@ -72,6 +72,7 @@ struct Action<Number> {
   static void apply(const auto& input, Builder& builder) {
     const auto number = parse_integer(input.string_view());
     if (!number) reject("the number {} is too large", quote(input.string_view()));
+    if (input.size() > 1 && input.peek_char() == '0') reject("C would read {} as octal", quote(input.string_view()));
     builder.stack.emplace_back(*number);
   }
 };

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <limits>
+#include <sstream>
 
 #include "base/dtype.hpp"
 #include "base/text.hpp"
 #include "kernels/manifest_node.hpp"
+#include "kernels/problem.hpp"
 #include "kernels/record_fields.hpp"
 
 namespace wt {
@@ -24,10 +26,9 @@ Scope builtin_scope() {
 }
 
 // Dimensions and options become columns in exports, where letter case does not count.
-void declare_field(const ManifestNode& node, Scope& scope, std::size_t slot) {
+void check_column_name(const ManifestNode& node) {
   if (lower(node.name()) != node.name()) node.complain(quote(node.name()) + " must be in lower case");
   if (is_record_field(node.name())) node.complain(fmt::format("the name {} is reserved", node.name()));
-  node.declare(scope, node.name(), Formula::of_slot(slot));
 }
 
 Dimension read_dimension(const ManifestNode& node) {
@@ -45,7 +46,7 @@ Choice read_choice(const ManifestNode& node, Scope& scope) {
     return {std::to_string(value), value};
   }
   const std::string name = node.string();
-  if (!scope.contains(name)) node.declare(scope, name, Formula(static_cast<std::int64_t>(scope.size()) + 100));
+  if (!scope.contains(name)) node.declare_constant(scope, name, Formula(static_cast<std::int64_t>(scope.size()) + 100));
   const auto value = scope.at(name).as_constant();
   if (!value) node.complain(fmt::format("the name {} is taken", name));
   return {name, *value};
@@ -55,22 +56,41 @@ Option read_option(const ManifestNode& node, Scope& scope) {
   Option option{.name = node.name()};
   if (node.is_table()) node.allow_only({"values", "default"});
   for (const ManifestNode& item : (node.is_table() ? node["values"] : node).items(64)) {
-    option.choices.push_back(read_choice(item, scope));
+    const Choice choice = read_choice(item, scope);
+    if (const auto same = std::ranges::find(option.choices, choice.value, &Choice::value); same != option.choices.end())
+      item.complain(fmt::format("{} lists {} and {}, which are the same value", option.name, same->name, choice.name));
+    option.choices.push_back(choice);
   }
   if (option.choices.empty()) node.complain("an option needs values");
   const std::int64_t first = option.choices[0].value;
   option.default_value = node.is_table() ? node["default"].formula(scope, first) : Formula(first);
   if (!option.default_value.reads_only(option_slots())) node.complain("a default may depend only on earlier options");
+  const auto fixed = option.default_value.as_constant();
+  if (fixed && std::ranges::count(option.choices, *fixed, &Choice::value) == 0)
+    node.complain(fmt::format("the default of {} is none of its values", option.name));
   return option;
 }
 
+Generator read_generator(const ManifestNode& node, const Scope& scope) {
+  Generator generator;
+  if (node["uniform"] && node["indices_below"]) node.complain("give either uniform or indices_below");
+  if (node["indices_below"]) generator.indices_below = node["indices_below"].placed_formula(scope);
+  if (node["uniform"]) {
+    const auto bounds = node["uniform"].items(2);
+    if (bounds.size() != 2 || bounds[0].real() > bounds[1].real()) node.complain("uniform must be [low, high]");
+    generator.uniform = {bounds[0].real(), bounds[1].real()};
+  }
+  return generator;
+}
+
 Argument read_argument(const ManifestNode& node, const Scope& scope) {
-  node.check_identifier(node.name());
   Argument argument{
       .name = node.name(), .dtype = node["dtype"].formula(scope), .present = node["when"].formula(scope, 1)};
   if (!argument.dtype.reads_only(option_slots()) || !argument.present.reads_only(option_slots())) {
     node.complain("dtype and when may depend only on options");
   }
+  if (!is_dtype(argument.dtype.as_constant().value_or(1)))
+    node["dtype"].complain("dtype must be one of " + names_of(kDtypes));
   for (const ManifestNode& extent : node["shape"].items(kMaxRank)) {
     argument.shape.push_back(extent.formula(scope));
     if (!argument.shape.back().reads_only(option_slots() | dimension_slots())) {
@@ -82,17 +102,13 @@ Argument read_argument(const ManifestNode& node, const Scope& scope) {
     node.allow_only({"dtype", "when", "example"});
     static_cast<void>(node["dtype"].one_of({"fp32", "fp64", "i32", "i64"}));
     argument.example = node["example"].real();
+    node["example"].blamed_for([&] { return scalar_bits(dtype_of(argument, Values{}), argument.example); });
     return argument;
   }
   node.allow_only({"dtype", "shape", "when", "access", "uniform", "indices_below", "in_l2"});
   argument.access = static_cast<Access>(node["access"].one_of({"in", "out", "inout"}));
   argument.in_l2 = node["in_l2"].flag();
-  if (node["indices_below"]) argument.generator.indices_below = node["indices_below"].formula(scope);
-  if (node["uniform"]) {
-    const auto bounds = node["uniform"].items(2);
-    if (bounds.size() != 2) node.complain("uniform must be [low, high]");
-    argument.generator.uniform = {bounds[0].real(), bounds[1].real()};
-  }
+  argument.generator = read_generator(node, scope);
   return argument;
 }
 
@@ -108,20 +124,28 @@ void declare_tensor(const Argument& argument, std::size_t index, Scope& scope) {
 
 void read_signature(const ManifestNode& root, Operation& operation, Scope& scope) {
   for (const ManifestNode& node : root["dimensions"].entries(kMaxDimensions)) {
-    declare_field(node, scope, slot::dimension(operation.dimensions.size()));
+    check_column_name(node);
+    node.check_member(operation);
+    node.declare(scope, node.name(), Formula::of_slot(slot::dimension(operation.dimensions.size())));
     operation.dimensions.push_back(read_dimension(node));
   }
   for (const ManifestNode& node : root["options"].entries(kMaxOptions)) {
     operation.options.push_back(read_option(node, scope));
-    declare_field(node, scope, slot::option(operation.options.size() - 1));
+    check_column_name(node);
+    node.declare_constant(scope, node.name(), Formula::of_slot(slot::option(operation.options.size() - 1)));
   }
   for (const ManifestNode& node : root["arguments"].entries(kMaxArguments)) {
-    if (index_of(operation.dimensions, node.name()) || node.name() == "scratch") {
-      node.complain(fmt::format("the name {} is taken", node.name()));
-    }
+    node.check_member(operation);
     operation.arguments.push_back(read_argument(node, scope));
     if (!operation.arguments.back().is_scalar())
       declare_tensor(operation.arguments.back(), operation.arguments.size() - 1, scope);
+  }
+  for (const Argument& argument : operation.arguments) {
+    for (const char* section : {"dimensions", "arguments"}) {
+      const ManifestNode clash = root[section]["expected_" + argument.name];
+      if (clash && argument.access != Access::kIn)
+        clash.complain(fmt::format("the name {} is taken by the reference", clash.name()));
+    }
   }
   if (std::ranges::all_of(operation.arguments,
                           [](const Argument& argument) { return argument.access == Access::kIn; })) {
@@ -153,8 +177,10 @@ toml::table parse_toml(const SourceFiles& files, const std::string& path) {
   const auto manifest = files.find(kManifestFile);
   if (manifest == files.end()) reject("{} is missing", path);
   // toml++ limits the nesting of values but not of dotted keys, which it walks recursively.
-  for (const std::string_view line : split(manifest->second, "\n")) {
-    if (std::ranges::count(line, '.') > 256) reject("{}: a line holds more than 256 dots", path);
+  std::istringstream lines(manifest->second);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (std::ranges::count(line, '.') > 256) reject("{}:{}: a line holds more than 256 dots", path, number);
   }
   try {
     return toml::parse(manifest->second, path);
@@ -178,11 +204,15 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   std::vector<Definition> definitions;
   read_definitions(root["define"], scope, definitions);
   operation.requirements = root["require"].constraints(scope);
-  operation.bytes = root["bytes"].formula(scope, 0);
-  operation.flops = root["flops"].formula(scope, 0);
-  operation.flops_per_clock = root["flops_per_clock"].formula(scope, kFp32FlopsPerClock);
+  operation.bytes = root["bytes"].placed_formula(scope, 0);
+  operation.flops = root["flops"].placed_formula(scope, 0);
+  operation.flops_per_clock = root["flops_per_clock"].placed_formula(scope, kFp32FlopsPerClock);
   if (root["baseline"]) operation.baseline = read_baseline(root["baseline"], operation, scope);
 
+  for (const char* key : {"parameters", "prefer", "estimate_ns"}) {
+    const ManifestNode node = root["reference"][key];
+    if (node) node.complain(fmt::format("the reference is not tuned, so it takes no {}", key));
+  }
   operation.reference = read_template(root["reference"], operation, scope, definitions);
   operation.reference.is_reference = true;
   for (const ManifestNode& node : root["templates"].entries(32)) {

@@ -1,6 +1,7 @@
 #include "kernels/manifest_node.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -55,7 +56,7 @@ std::int64_t ManifestNode::integer(std::int64_t least, std::int64_t most) const 
 
 double ManifestNode::real() const {
   const auto value = node_ != nullptr ? node_->value<double>() : std::nullopt;
-  if (!value) expected("a number");
+  if (!value || !std::isfinite(*value)) expected("a finite number");
   return *value;
 }
 
@@ -76,11 +77,13 @@ Formula ManifestNode::formula(const Scope& scope, std::optional<std::int64_t> if
   if (is_boolean()) return Formula(flag() ? 1 : 0);
   if (node_ != nullptr && node_->is_integer()) return Formula(node_->as_integer()->get());
   if (!is_string()) expected("a formula");
-  try {
-    return parse_formula(string(), scope);
-  } catch (const Error& error) {
-    complain(error.what());
-  }
+  return blamed_for([&] { return parse_formula(string(), scope); });
+}
+
+Formula ManifestNode::placed_formula(const Scope& scope, std::optional<std::int64_t> if_absent) const {
+  Formula result = formula(scope, if_absent);
+  result.set_text(fmt::format("{}: {}", line(), result.text()));
+  return result;
 }
 
 std::vector<Constraint> ManifestNode::constraints(const Scope& scope) const {
@@ -88,24 +91,15 @@ std::vector<Constraint> ManifestNode::constraints(const Scope& scope) const {
   for (const ManifestNode& item : items(64)) {
     if (item.is_table()) {
       item.allow_only({"that", "because"});
-      constraints.push_back({item["that"].formula(scope), item["because"].string()});
+      constraints.push_back({item["that"].placed_formula(scope), item["because"].string()});
     } else {
-      constraints.push_back({item.formula(scope), "it needs " + item.string()});
+      constraints.push_back({item.placed_formula(scope), "it needs " + item.string()});
     }
   }
   return constraints;
 }
 
-void ManifestNode::check_identifier(std::string_view name) const {
-  if (name.size() > 64 || !is_identifier(name)) {
-    complain(quote(name) + " is no C identifier of at most 64 letters");
-  }
-}
-
-void ManifestNode::declare(Scope& scope, const std::string& name, Formula meaning) const {
-  check_identifier(name);
-  if (!scope.emplace(name, std::move(meaning)).second) complain(fmt::format("the name {} is taken", name));
-}
+std::string ManifestNode::line() const { return fmt::format("{}:{}", kManifestFile, place_->source().begin.line); }
 
 void ManifestNode::complain(std::string_view message) const {
   const toml::source_region& region = place_->source();

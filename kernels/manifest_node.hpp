@@ -34,11 +34,29 @@ class ManifestNode {
   // The place of this string among `words`, or 0 where it is absent.
   [[nodiscard]] int one_of(std::initializer_list<std::string_view> words) const;
   [[nodiscard]] Formula formula(const Scope& scope, std::optional<std::int64_t> if_absent = std::nullopt) const;
+  // The same, with its place in its text, so that a fault at a later evaluation gives the line.
+  [[nodiscard]] Formula placed_formula(const Scope& scope, std::optional<std::int64_t> if_absent = std::nullopt) const;
   [[nodiscard]] std::vector<Constraint> constraints(const Scope& scope) const;
 
   // Adds `name` to the scope, unless it is taken or is no identifier.
   void declare(Scope& scope, const std::string& name, Formula meaning) const;
+  // The same, for a name that the prelude makes a global constant.
+  void declare_constant(Scope& scope, const std::string& name, Formula meaning) const;
   void check_identifier(std::string_view name) const;
+  // This node's own name, as that of a new member of `Arguments`.
+  void check_member(const Operation& operation) const;
+
+  // Such as "op.toml:12".
+  [[nodiscard]] std::string line() const;
+  // Runs `action`, and makes any Error a complaint about this node.
+  template <class Action>
+  auto blamed_for(Action&& action) const {
+    try {
+      return action();
+    } catch (const Error& error) {
+      complain(error.what());
+    }
+  }
 
   [[noreturn]] void complain(std::string_view message) const;
 

@@ -35,8 +35,8 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
   const auto parameters = node["parameters"].entries(kMaxParameters);
   for (const ManifestNode& entry : parameters) {
     if (entry.is_table()) entry.allow_only({"values", "range", "default", "at_launch"});
-    if (index_of(operation.arguments, entry.name())) entry.complain(fmt::format("the name {} is taken", entry.name()));
-    entry.declare(scope, entry.name(), Formula::of_slot(slot::parameter(result.parameters.size())));
+    entry.check_member(operation);
+    entry.declare_constant(scope, entry.name(), Formula::of_slot(slot::parameter(result.parameters.size())));
     result.parameters.push_back(
         {entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
   }
@@ -46,7 +46,10 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
     Parameter& parameter = result.parameters[i];
     const std::int64_t first = parameter.values[0];
     parameter.default_value =
-        parameters[i].is_table() ? parameters[i]["default"].formula(scope, first) : Formula(first);
+        parameters[i].is_table() ? parameters[i]["default"].placed_formula(scope, first) : Formula(first);
+    const auto fixed = parameter.default_value.as_constant();
+    if (fixed && std::ranges::count(parameter.values, *fixed) == 0)
+      parameters[i].complain(fmt::format("the default of {} is none of its values", parameter.name));
     if (!parameter.default_value.reads_only(~slots_between(slot::parameter(i), slot::parameter(kMaxParameters)))) {
       parameters[i].complain("a default may not depend on this parameter or on a later one");
     }
@@ -56,7 +59,8 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
 // TMA's rules become requirements, so that a call which breaks them goes to another template.
 void read_tensor_map(const ManifestNode& node, const Operation& operation, const Scope& scope, Template& result) {
   node.allow_only({"tensor", "box", "swizzle", "l2_promotion"});
-  node.check_identifier(node.name());
+  node.check_member(operation);
+  if (index_of(result.parameters, node.name())) node.complain(fmt::format("the name {} is taken", node.name()));
   TensorMapSpec map{node.name(),
                     tensor_named(node["tensor"], operation),
                     {},
@@ -89,7 +93,7 @@ Extent3 read_extent(const ManifestNode& node, const Scope& scope, bool required)
   const auto items = node.items(3);
   if (required && items.empty()) node.complain(fmt::format("{} needs a list of one to three formulas", node.name()));
   Extent3 extent{Formula(1), Formula(1), Formula(1)};
-  for (std::size_t i = 0; i < items.size(); ++i) extent[i] = items[i].formula(scope);
+  for (std::size_t i = 0; i < items.size(); ++i) extent[i] = items[i].placed_formula(scope);
   return extent;
 }
 
@@ -98,13 +102,13 @@ Step read_step(const ManifestNode& node, const Scope& scope, const std::string& 
             read_extent(node["grid"], scope, true),
             read_extent(node["block"], scope, true),
             read_extent(node["cluster"], scope, false),
-            node["shared_bytes"].formula(scope, 0),
+            node["shared_bytes"].placed_formula(scope, 0),
             node["dependent_launch"].formula(scope, 0)};
   node.check_identifier(step.kernel);
   return step;
 }
 
-void add_gpu_limits(const Step& step, std::vector<Constraint>& requirements) {
+void add_gpu_limits(const Step& step, const ManifestNode& node, std::vector<Constraint>& requirements) {
   Scope scope{{"shared", step.shared_bytes},
               {"dependent", step.dependent_launch},
               {"arch", Formula::of_slot(slot::kArch)},
@@ -115,8 +119,9 @@ void add_gpu_limits(const Step& step, std::vector<Constraint>& requirements) {
     scope[fmt::format("cluster{}", i)] = step.cluster[i];
   }
   const auto require = [&](std::string_view formula, const char* complaint) {
-    requirements.push_back({parse_formula(formula, scope), complaint});
-    requirements.back().holds.set_text(fmt::format("for the launch of {}", step.kernel));
+    requirements.push_back({node.blamed_for([&] { return parse_formula(formula, scope); }),
+                            fmt::format("{}: {}", node.line(), complaint)});
+    requirements.back().holds.set_text(fmt::format("{}: the launch of {}", node.line(), step.kernel));
   };
   require("min(block0, min(block1, block2)) > 0 && block0 * block1 * block2 <= 1024 && block2 <= 64",
           "a block has 1 to 1024 threads");
@@ -127,12 +132,28 @@ void add_gpu_limits(const Step& step, std::vector<Constraint>& requirements) {
   require("!(grid0 >> 31 | (grid1 | grid2) >> 16)", "a grid has at most 2147483647 x 65535 x 65535 blocks");
 }
 
+void read_steps(const ManifestNode& node, const Scope& scope, Template& result) {
+  const std::initializer_list<std::string_view> keys{"kernel",  "grid",         "block",
+                                                     "cluster", "shared_bytes", "dependent_launch"};
+  std::vector<ManifestNode> steps = node["steps"].items(16);
+  for (const ManifestNode& step : steps) step.allow_only(keys);
+  for (const std::string_view key : keys) {
+    const ManifestNode beside = node[std::string(key)];
+    if (beside && !steps.empty()) beside.complain(fmt::format("with steps, {} belongs inside each step", key));
+  }
+  if (steps.empty()) steps.push_back(node);
+  for (const ManifestNode& step : steps) {
+    result.steps.push_back(read_step(step, scope, result.name));
+    add_gpu_limits(result.steps.back(), step, result.requirements);
+  }
+}
+
 }  // namespace
 
 void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions) {
   for (const ManifestNode& entry : node.entries(128)) {
-    definitions.push_back({entry.name(), entry.formula(scope)});
-    entry.declare(scope, entry.name(), definitions.back().formula);
+    definitions.push_back({entry.name(), entry.placed_formula(scope)});
+    entry.declare_constant(scope, entry.name(), definitions.back().formula);
   }
 }
 
@@ -156,21 +177,15 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
   read_parameters(node, operation, scope, result);
   result.requirements = node["require"].constraints(scope);
   result.preferences = node["prefer"].constraints(scope);
-  if (node["estimate_ns"]) result.estimate_ns = node["estimate_ns"].formula(scope);
-  result.scratch_bytes = node["scratch_bytes"].formula(scope, 0);
+  if (node["estimate_ns"]) result.estimate_ns = node["estimate_ns"].placed_formula(scope);
+  result.scratch_bytes = node["scratch_bytes"].placed_formula(scope, 0);
   for (const ManifestNode& map : node["tensor_maps"].entries(8)) read_tensor_map(map, operation, scope, result);
   result.is_general = result.scratch_bytes.as_constant() == 0 &&
                       std::ranges::all_of(result.requirements, [](const Constraint& requirement) {
                         return requirement.holds.reads_only(kernel_slots());
                       });
 
-  for (const ManifestNode& step : node["steps"].items(16)) {
-    if (node["grid"]) node.complain("give either steps, or one launch's grid and block");
-    step.allow_only({"kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
-    result.steps.push_back(read_step(step, scope, result.name));
-  }
-  if (result.steps.empty()) result.steps.push_back(read_step(node, scope, result.name));
-  for (const Step& step : result.steps) add_gpu_limits(step, result.requirements);
+  read_steps(node, scope, result);
   return result;
 }
 

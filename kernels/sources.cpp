@@ -1,5 +1,7 @@
 #include "kernels/sources.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -21,11 +23,46 @@ SourceFiles common_headers() {
 
 bool is_source(const fs::path& path) {
   const fs::path extension = path.extension();
-  return extension == ".cu" || extension == ".cuh" || extension == ".h" || extension == ".hpp";
+  return extension == ".cu" || extension == ".cuh" || extension == ".h" || extension == ".hpp" || extension == ".inl" ||
+         extension == ".inc";
 }
 
-std::string without_byte_order_mark(std::string text) {
+std::string read_text(const fs::path& path) {
+  std::error_code reported_by_reading;
+  if (fs::is_other(path, reported_by_reading)) reject("{} is not a regular file", path.string());  // a pipe would block
+  const std::string text = read_file(path, kMaxFileBytes);
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+// The names in the #include lines, as views of `text`.
+std::vector<std::string_view> included_names(std::string_view text) {
+  std::vector<std::string_view> names;
+  for (std::string_view line : split(text, "\n")) {
+    const auto skip = [&](std::string_view start) {
+      line = trim(line);
+      if (!line.starts_with(start)) return false;
+      line.remove_prefix(start.size());
+      return true;
+    };
+    if (skip("#") && skip("include") && (skip("\"") || skip("<")))
+      names.push_back(line.substr(0, line.find_first_of("\">")));
+  }
+  return names;
+}
+
+// NVRTC finds a header only under the very name that it was given, so each #include is spelled from the folder's root.
+std::string with_rooted_includes(const SourceFiles& files, const fs::path& file, const std::string& text) {
+  std::string rooted;
+  const char* copied = text.data();
+  for (const std::string_view name : included_names(text)) {
+    for (const fs::path& path : {(file.parent_path() / name).lexically_normal(), fs::path(name).lexically_normal()}) {
+      if (!files.contains(path.string())) continue;
+      rooted.append(copied, name.data()).append(path.string());
+      copied = name.data() + name.size();
+      break;
+    }
+  }
+  return rooted.append(copied, text.data() + text.size());
 }
 
 }  // namespace
@@ -52,7 +89,7 @@ SourceFiles builtin_sources(std::string_view name) {
 
 SourceFiles folder_sources(const fs::path& folder) {
   SourceFiles files = common_headers();
-  files[kManifestFile] = without_byte_order_mark(read_file(folder / kManifestFile, kMaxFileBytes));
+  files[kManifestFile] = read_text(folder / kManifestFile);
   std::size_t entries = 0;
   std::size_t bytes = 0;
   for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
@@ -61,28 +98,34 @@ SourceFiles folder_sources(const fs::path& folder) {
       entry.disable_recursion_pending();
     } else if (entry->is_regular_file() && is_source(entry->path())) {
       std::string& text = files[entry->path().lexically_relative(folder)];
-      text = without_byte_order_mark(read_file(entry->path(), kMaxFileBytes));
+      text = read_text(entry->path());
       bytes += text.size();
       if (bytes > kMaxFolderBytes)
         reject("{} holds more than {} MiB of source", folder.string(), kMaxFolderBytes >> 20);
     }
+  }
+  for (auto& [path, text] : files) {
+    if (is_source(path)) text = with_rooted_includes(files, path, text);
   }
   return files;
 }
 
 SourceFiles reachable_sources(const SourceFiles& files, const std::string& file) {
   SourceFiles reached;
-  std::vector<fs::path> pending{file, "common/types.cuh"};
+  std::vector<std::string_view> pending{file, "common/types.cuh"};
   while (!pending.empty()) {
-    const auto found = files.find(pending.back().lexically_normal().string());
+    const auto found = files.find(pending.back());
     pending.pop_back();
     if (found == files.end() || !reached.insert(*found).second) continue;
-    for (const std::string_view line : split(found->second, "\n")) {
-      if (!trim(line).starts_with('#')) continue;
-      const auto words = split(line, "# \t\r\"<>");
-      if (words.size() < 2 || words[0] != "include") continue;
-      pending.emplace_back(words[1]);
-      pending.push_back(fs::path(found->first).parent_path() / words[1]);
+    const auto& [path, text] = *found;
+    if (text.find('\0') != std::string::npos) reject("{} holds a zero byte; save it as UTF-8", path);
+    for (const std::string_view name : included_names(text)) {
+      // NVRTC would read it from the disk, and no digest would notice an edit to it.
+      if (name.starts_with('/')) {
+        reject("{}:{}: {} lies outside the operation's folder", path, std::count(text.data(), name.data(), '\n') + 1,
+               quote(name));
+      }
+      pending.push_back(name);
     }
   }
   return reached;

@@ -23,20 +23,92 @@ std::vector<Config> configs_to_compile(const Operation& operation, Values values
   return chosen;
 }
 
-struct Build {
-  std::string title;
-  const Template* kernel;
-  CubinFuture cubin;
+// Compiles each distinct kernel once, with a last file that asserts the signatures of its template's entry points.
+class Builder {
+ public:
+  Builder(const Operation& operation, int jobs) : operation_(operation), files_(operation.files), pool_(jobs) {
+    add_wrapper(operation.reference);
+    for (const Template& kernel : operation.templates) add_wrapper(kernel);
+  }
+
+  void start(const Template& kernel, const Values& values, const std::string& title) {
+    CompileJob job = in_context(title, [&] {
+      static_cast<void>(LaunchPlan(operation_, kernel, values).scratch_bytes(values));
+      if (kernel.estimate_ns) (*kernel.estimate_ns)(values);
+      return compile_job(operation_, kernel, values);
+    });
+    job.source = wrapper_of(kernel);
+    job.files = &files_;
+    if (keys_.insert(job.key + job.source).second) builds_.push_back({title, &kernel, pool_.submit(std::move(job))});
+  }
+
+  [[nodiscard]] std::size_t count() const { return builds_.size(); }
+
+  // Waits for all, and returns what slows them.
+  [[nodiscard]] std::vector<std::string> finish() const {
+    std::vector<std::string> warnings;
+    for (const Build& build : builds_) {
+      for (const std::string& warning : performance_warnings(cubin_of(build)))
+        warnings.push_back(build.title + ": " + warning);
+    }
+    return warnings;
+  }
+
+ private:
+  struct Build {
+    std::string title;
+    const Template* kernel;
+    CubinFuture cubin;
+  };
+
+  static std::string wrapper_of(const Template& kernel) {
+    return fmt::format("{}.{}", kernel.name, kernel.is_reference ? "reference_check" : "check");
+  }
+
+  void add_wrapper(const Template& kernel) {
+    std::string& text = files_[wrapper_of(kernel)];
+    text = fmt::format("#include \"{}\"\n", kernel.source) +
+           "template <class> constexpr bool __takes_arguments = false;\n"
+           "template <> constexpr bool __takes_arguments<void(Arguments)> = true;\n";
+    // An error in these lines starts with the entry point's name, in place of a file's.
+    for (const Step& step : kernel.steps)
+      text += fmt::format("#line 1 \"{0}()\"\nstatic_assert(__takes_arguments<decltype({0})>);\n", step.kernel);
+  }
+
+  [[noreturn]] static void reject_entry(const Template& kernel, const Step& step) {
+    reject("{} has no extern \"C\" __global__ void {}(const Arguments)", kernel.source, step.kernel);
+  }
+
+  static const Cubin& cubin_of(const Build& build) {
+    try {
+      static_cast<void>(build.cubin.get());
+    } catch (const Error& error) {
+      for (const Step& step : build.kernel->steps) {
+        if (std::string_view(error.what()).starts_with(step.kernel + "()")) reject_entry(*build.kernel, step);
+      }
+      fail(error.kind(), "{}: {}", build.title, error.what());
+    }
+    const Cubin& cubin = build.cubin.get();
+    for (const Step& step : build.kernel->steps) {
+      if (cubin.log.find("entry function '" + step.kernel + "'") == std::string::npos)
+        reject_entry(*build.kernel, step);
+    }
+    return cubin;
+  }
+
+  const Operation& operation_;
+  SourceFiles files_;
+  std::set<std::string> keys_;
+  std::vector<Build> builds_;
+  CompilerPool pool_;
 };
 
-std::vector<std::string> finish(const Build& build) {
-  const Cubin& cubin = in_context(build.title, [&] { return std::cref(build.cubin.get()); });
-  for (const Step& step : build.kernel->steps) {
-    if (cubin.log.find("entry function '" + step.kernel + "'") == std::string::npos) {
-      reject("{} has no extern \"C\" __global__ function {}", build.kernel->source, step.kernel);
-    }
+// What `tune` would otherwise find out only on a GPU, or after it has measured.
+void check_reference_and_costs(const Operation& operation, const Values& values) {
+  for (const Constraint& requirement : operation.reference.requirements) {
+    if (requirement.holds(values) == 0) reject("the reference cannot take this problem: {}", requirement.complaint);
   }
-  return performance_warnings(cubin);
+  for (const Formula* cost : {&operation.bytes, &operation.flops, &operation.flops_per_clock}) (*cost)(values);
 }
 
 int check(const Invocation& invocation) {
@@ -46,25 +118,18 @@ int check(const Invocation& invocation) {
   const Gpu gpu = choose_gpu(
       invocation, invocation.has("gpu") ? std::vector<Gpu>() : std::vector{find_profile("h100").value_or(Gpu())});
 
-  CompilerPool pool(invocation.jobs());
-  std::set<std::string> keys;
-  std::vector<Build> builds;
-  const auto build = [&](const Template& kernel, const Values& values, const std::string& title) {
-    static_cast<void>(in_context(title, [&] { return LaunchPlan(operation, kernel, values).step_count(); }));
-    CompileJob job = compile_job(operation, kernel, values);
-    if (keys.insert(job.key).second) builds.push_back({title, &kernel, pool.submit(std::move(job))});
-  };
-
+  Builder builder(operation, invocation.jobs());
   TextTable text({"problem", "template", "configs"});
   Json report{{"gpu", gpu.name}, {"spaces", Json::array()}, {"warnings", Json::array()}};
   for (const Problem& problem : problems) {
     check_problem(operation, problem, gpu);
     const Values values = problem_values(operation, problem, gpu);
     const std::vector<Config> space = enumerate_configs(operation, values);
-    build(operation.reference, values, "reference");
+    check_reference_and_costs(operation, values);
+    builder.start(operation.reference, values, "reference");
     for (const Config& config : configs_to_compile(operation, values, space, invocation.has("all"))) {
       const Template& kernel = template_of(operation, config);
-      build(kernel, with_parameters(config, values), kernel.name + " " + config_text(operation, config));
+      builder.start(kernel, with_parameters(config, values), kernel.name + " " + config_text(operation, config));
     }
     for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
       const auto count = std::ranges::count(space, i, &Config::template_index);
@@ -75,18 +140,15 @@ int check(const Invocation& invocation) {
                                   {"configs", count}});
     }
   }
-  for (const Build& one : builds) {
-    for (const std::string& warning : finish(one)) report["warnings"].push_back(one.title + ": " + warning);
-  }
-
-  report["compiled"] = builds.size();
+  report["warnings"] = builder.finish();
+  report["compiled"] = builder.count();
   if (invocation.has("json")) {
     fmt::print("{}", json_text(report));
     return 0;
   }
   text.print();
   for (const Json& warning : report["warnings"]) fmt::print("slow: {}\n", warning.get<std::string>());
-  fmt::print("Compiled {} kernels for {} (sm_{}).\n", builds.size(), gpu.name, gpu.arch);
+  fmt::print("Compiled {} kernels for {} (sm_{}).\n", builder.count(), gpu.name, gpu.arch);
   return 0;
 }
 

@@ -35,7 +35,7 @@ TEST_CASE("an example operation is tuned outside the tree and launched from its 
     return box.run_with_gpu("warptune bench --cache table.db --json " + words).json();
   };
   for (const Json& result : bench("")) CHECK(result["match"] == "exact");
-  for (const Json& result : bench(name + " " + untuned)) CHECK(result["match"] != "default");
+  for (const Json& result : bench(fmt::format("{} {}", name, untuned))) CHECK(result["match"] != "default");
 }
 
 // Dispatch may give a call the winner of any other size, so each size's configs run on all the others.
@@ -55,7 +55,8 @@ TEST_CASE("an example operation is right for any size and alignment", "[gpu]") {
       const auto bench = rig.bench(*operation, text, {.offset = offset, .row_padding = padding, .rotates = false});
       for (const Config& config : configs) {
         INFO(text << " offset=" << offset << " padding=" << padding << ": " << config_text(*operation, config));
-        CHECK(bench->verify(rig.launcher(*operation, config, bench->call(0))) == "");
+        const std::string complaint = bench->verify(rig.launcher(*operation, config, bench->call(0)));
+        if (!complaint.empty()) FAIL_CHECK(complaint);
       }
     }
   }

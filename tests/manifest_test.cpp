@@ -1,0 +1,112 @@
+#include "base/error.hpp"
+#include "tests/support/fixtures.hpp"
+
+namespace wt::test {
+namespace {
+
+struct Mistake {
+  std::string from;
+  std::string to;
+  std::string message;
+};
+
+TEST_CASE("manifest: names and values that cannot work are refused at their line") {
+  const OperationPtr axpy = load_operation("tests/ops/axpy");
+  const auto option = [](const std::string& line, const std::string& message) {
+    return Mistake{"[arguments]", "[options]\n" + line + "\n[arguments]", "op.toml:8: " + message};
+  };
+  for (const auto& [from, to, message] : std::vector<Mistake>{
+           {"{ threads =", "{ int =", "op.toml:19: the name int is a C++ keyword"},
+           {"{ threads =", "{ warpSize =", "op.toml:19: the name warpSize belongs to CUDA"},
+           {"{ threads =", "{ scratch =", "op.toml:19: the name scratch is taken"},
+           {"\nx =", "\nTensor =", "op.toml:9: the name Tensor belongs to CUDA or to the prelude"},
+           {"\nx =", "\nexpected_y =", "op.toml:9: the name expected_y is taken"},
+           {"at_launch = true", "default = 65", "op.toml:19: the default of threads is none of its values"},
+           {"x = { dtype = \"fp32\"", "x = { dtype = 32", "op.toml:9: dtype must be one of fp8, bf16"},
+           {"x = {", "x = { uniform = [2, 1],", "op.toml:9: uniform must be [low, high]"},
+           {"\"fp32\", example", "\"i32\", example", "op.toml:8: 1.5 is no i32"},
+           {"1.5", "nan", "op.toml:8: \"example\" must be a finite number"},
+           {"12 * n", "012 * n", "op.toml:2: in the formula \"012 * n\": C would read"},
+           {"block = [256]", "parameters = { t = [1] }", "op.toml:14: the reference is not tuned"},
+           {"grid = [\"ceil_div(n, 256)\"]", "steps = [{ grid = [1], block = [1] }]", "op.toml:14: with steps, block"},
+           {"[arguments]", "a" + std::string(257, '.'), "op.toml:7: a line holds more than 256 dots"},
+           option(R"(reduce = ["sum", "max"])", "the name max is one of CUDA's functions"),
+           option(R"(kind = ["fp16", 3])", "kind lists fp16 and 3, which are the same value"),
+           option("radius = { values = [1, 2], default = 3 }", "the default of radius is none of its values"),
+       }) {
+    CHECK_THROWS_WITH(edited(*axpy, "op.toml", from, to), has(message));
+  }
+}
+
+TEST_CASE("manifest: definitions that double at each line meet the limit") {
+  std::string definitions = "[define]\nd0 = \"n + n\"\n";
+  for (int i = 1; i < 100; ++i) definitions += fmt::format("d{} = \"d{} + d{}\"\n", i, i - 1, i - 1);
+  CHECK_THROWS_WITH(edited(*load_operation("tests/ops/axpy"), "op.toml", "[reference]", definitions + "[reference]"),
+                    has("op.toml:24: ") && has("4096 terms"));
+}
+
+TEST_CASE("manifest: check finds what would otherwise fail only on a GPU") {
+  for (const auto& [file, mistake] : std::vector<std::pair<std::string, Mistake>>{
+           {"axpy.cu", {"args)", "args, int n)", "axpy.cu has no extern \"C\" __global__ void axpy(const Arguments)"}},
+           {"axpy.cu", {"void axpy", "void other", "axpy.cu has no extern \"C\" __global__ void axpy("}},
+           {"axpy.cu", {"extern \"C\" ", "", "axpy.cu has no extern \"C\" __global__ void axpy("}},
+           {"axpy.cu", {"args.a,", "args.b,", "axpy.cu(3): error"}},
+           {"axpy.cu", {"extern", "\n#include \"/absent.h\"\n", "axpy.cu:2: \"/absent.h\" lies outside"}},
+           {"axpy.cu", {"extern", std::string(1, '\0'), "axpy.cu holds a zero byte"}},
+           {"op.toml", {"[256]", "[2048]", "the reference cannot take this problem: op.toml:12: a block has"}},
+           {"op.toml", {"12 * n", "1 / (n - n)", "division by zero in the formula \"op.toml:2: "}},
+           {"op.toml", {"n, threads", "n, threads - 128", "division by zero in the formula \"op.toml:16: "}},
+       }) {
+    const Sandbox box;
+    box.copy_operation("axpy");
+    box.edit("axpy/" + file, mistake.from, mistake.to);
+    const Run run = box.shell("warptune check ./axpy");
+    CHECK(run.status == 1);
+    CHECK_THAT(run.err, has(mistake.message));
+  }
+}
+
+TEST_CASE("manifest: a header is found beside the file that includes it and counts in the revision") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  fs::create_directory(box.path("axpy/my parts"));
+  box.write("axpy/my parts/a.cuh", "#include \"b.cuh\"\n  # include \"../c.inl\"  // above\n");
+  box.write("axpy/my parts/b.cuh", "constexpr int near = 1;");
+  box.write("axpy/b.cuh", "constexpr int near = 0;");
+  box.write("axpy/c.inl", "#include <common/dependent_launch.cuh>\nstatic_assert(near);");
+  box.edit("axpy/axpy.cu", "extern", "#include \"./my parts/a.cuh\"\nextern");
+  box.run("warptune check ./axpy");
+
+  const auto revision = [&] { return load_operation(box.path("axpy"))->revision; };
+  const std::string original = revision();
+  box.edit("axpy/b.cuh", "0", "2");
+  CHECK(revision() == original);
+  box.edit("axpy/my parts/b.cuh", "1", "2");
+  CHECK(revision() != original);
+}
+
+TEST_CASE("manifest: a pipe in its place does not block") {
+  const Sandbox box;
+  CHECK_THAT(box.shell("mkdir op; mkfifo op/op.toml; timeout 10 warptune check ./op").err, has("not a regular file"));
+}
+
+TEST_CASE("manifest: the tutorial's files work as printed") {
+  const std::string page = read_file("docs/tutorial.md", 1 << 20);
+  std::size_t end = 0;
+  const auto next_block = [&](const std::string& language) {
+    const std::size_t start = page.find('\n', page.find("```" + language, end));
+    end = page.find("```\n", start);
+    return page.substr(start, end - start);
+  };
+  const Sandbox box;
+  fs::create_directory(box.path("saxpy"));
+  box.write("saxpy/op.toml", next_block("toml"));
+  box.write("saxpy/saxpy.cu", next_block("cuda"));
+  box.write("saxpy/reference.cu", next_block("cuda"));
+  box.run("warptune check ./saxpy && warptune tune ./saxpy n=1000003 --gpu h100");
+  box.run("warptune export --format table -o saxpy.db && rm -r saxpy");
+  CHECK(box.run("warptune lookup saxpy n=1000003 --cache saxpy.db --json").json()[0]["match"] == "exact");
+}
+
+}  // namespace
+}  // namespace wt::test
