@@ -56,7 +56,9 @@ void print_details(const Operation& operation) {
 }
 
 int ops(const Invocation& invocation) {
-  const Table table = invocation.read_table();
+  // It is useful before anything is tuned.
+  const auto cache = default_cache_path();
+  const Table table = invocation.has("cache") || (cache && fs::exists(*cache)) ? invocation.read_table() : Table();
   std::vector<std::string> names = invocation.words;
   if (names.empty()) {
     names = builtin_operation_names();

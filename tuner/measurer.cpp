@@ -21,7 +21,8 @@ Measurer::Answer Measurer::ask(const Message& request, Seconds limit) {
 
   Answer answer;
   if (!answered) {
-    answer.failure = {Outcome::kTimeout, 0, fmt::format("it overran the deadline of {} s", limit.count())};
+    answer.failure = {Outcome::kTimeout, limit.count() * 1e6,
+                      fmt::format("it overran the deadline of {} s", limit.count())};
   } else if (!reply) {
     answer.failure = {Outcome::kFault, 0, "the measuring process died"};
   } else if (const Outcome outcome = parse_outcome(reply->front()); outcome != Outcome::kOk) {

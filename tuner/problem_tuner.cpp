@@ -21,6 +21,12 @@ std::optional<double> time_of(const Verdict& verdict) {
   return verdict.outcome == Outcome::kOk ? std::optional(verdict.time_us) : std::nullopt;
 }
 
+// A launch may have failed for want of memory, and a longer deadline may be enough.
+bool deserves_retry(const Verdict& verdict, Seconds deadline) {
+  return verdict.outcome == Outcome::kNoLaunch ||
+         (verdict.outcome == Outcome::kTimeout && verdict.time_us < deadline.count() * 1e6);
+}
+
 // A stored config, if the operation still offers it for this call.
 std::optional<Config> still_offered(const Operation& operation, Values values, const auto& record) {
   try {
@@ -75,7 +81,7 @@ void ProblemTuner::recall(const std::vector<Config>& hints) {
   std::size_t spent = 0;
   for (const Measurement& old : store_.read([&](const Cache& cache) { return cache.measurements(key_); })) {
     const auto config = still_offered(operation_, values_, old);
-    if (!config) continue;
+    if (!config || deserves_retry(old.verdict, settings_.deadline)) continue;
     if (old.compiler == compiler_version() && old.fingerprint == fingerprint(operation_, *config, values_)) {
       valid.emplace_back(*config, old.verdict);
       spent += old.revision == operation_.revision ? 1 : 0;
@@ -104,6 +110,9 @@ void ProblemTuner::recall(const std::vector<Config>& hints) {
   // Preferences narrow the search, but do not shut out a config that has already done well.
   std::vector<Config> extra = seeds;
   for (const auto& [config, verdict] : valid) extra.push_back(config);
+  auto general = fallback_config(operation_, result_.task.problem.options, key_.gpu);
+  if (Values values = values_; general && broken_requirement(operation_, *general, values) != nullptr) general.reset();
+  if (general) extra.push_back(*general);
   std::ranges::sort(extra);
   std::vector<Config> all;
   std::ranges::set_union(configs_, extra, std::back_inserter(all));
@@ -116,6 +125,7 @@ void ProblemTuner::recall(const std::vector<Config>& hints) {
   }
   for (const Config& config : seeds) seeds_.push_back(place_of(config));
   if (default_one) default_ = place_of(*default_one);
+  if (general) fallback_ = place_of(*general);
   if (incumbent) incumbent_ = place_of(*incumbent);
   result_.space = configs_.size();
   planned_ =
@@ -195,18 +205,50 @@ void ProblemTuner::save() {
   saved_at_ = std::chrono::steady_clock::now();
 }
 
-std::vector<std::size_t> ProblemTuner::choose_finalists() const {
-  std::vector<std::pair<double, std::size_t>> ranking;
+// The candidates that work, fastest first.
+std::vector<std::size_t> ProblemTuner::ranking() const {
+  std::vector<std::size_t> working;
   for (const auto& [candidate, verdict] : verdicts_) {
-    if (verdict.outcome == Outcome::kOk) ranking.emplace_back(verdict.time_us, candidate);
+    if (verdict.outcome == Outcome::kOk) working.push_back(candidate);
   }
-  std::ranges::sort(ranking);
+  std::ranges::stable_sort(working, {}, [&](std::size_t candidate) { return verdicts_.at(candidate).time_us; });
+  return working;
+}
+
+std::vector<std::size_t> ProblemTuner::choose_finalists() const {
   std::vector<std::size_t> finalists;
-  for (const auto& [time, candidate] : ranking) {
+  for (const std::size_t candidate : ranking()) {
     if (finalists.size() < kFinalists || candidate == default_ || candidate == incumbent_)
       finalists.push_back(candidate);
   }
   return finalists;
+}
+
+// The table's general kernel serves the calls that no winner can take, so it must be right too. If the usual one is
+// not, the best general config that is takes its place.
+std::optional<ResolvedWinner> ProblemTuner::replacement_fallback() {
+  if (!fallback_) return std::nullopt;
+  if (!verdicts_.contains(*fallback_))
+    record(*fallback_, screen({*fallback_, store_.cubin(operation_, configs_[*fallback_], values_)}));
+  const Verdict& usual = verdicts_[*fallback_];
+  if (usual.outcome == Outcome::kOk || usual.outcome == Outcome::kTimeout) return std::nullopt;
+  for (const std::size_t candidate : ranking()) {
+    if (template_of(operation_, configs_[candidate]).is_general)
+      return measured_winner(candidate, verdicts_[candidate].time_us);
+  }
+  reject("no general config works, so calls of other shapes could fail; {}", rejection(*fallback_));
+}
+
+ResolvedWinner ProblemTuner::measured_winner(std::size_t candidate, double time_us) const {
+  ResolvedWinner winner = make_winner(operation_, key_.gpu, result_.task.problem, configs_[candidate]);
+  winner.record.origin = Origin::kMeasured;
+  winner.record.time_us = time_us;
+  return winner;
+}
+
+std::string ProblemTuner::rejection(std::size_t candidate) const {
+  return fmt::format("{} {}: {}", template_of(operation_, configs_[candidate]).name,
+                     config_text(operation_, configs_[candidate]), verdicts_.at(candidate).detail);
 }
 
 void ProblemTuner::decide() {
@@ -228,23 +270,20 @@ void ProblemTuner::decide() {
       if (finalists[i] == default_) favoured.push_back(i);
       if (finalists[i] == default_) default_us = time_of(finals.verdicts[i]).value_or(0);
     }
-    save();
     const auto best = pick_winner(finals.verdicts, favoured);
     if (!best) continue;
-    ResolvedWinner winner = make_winner(operation_, key_.gpu, result_.task.problem, contenders[*best].config);
-    winner.record.origin = Origin::kMeasured;
-    winner.record.time_us = finals.verdicts[*best].time_us;
+    const std::optional<ResolvedWinner> general = replacement_fallback();
+    save();
+    ResolvedWinner winner = measured_winner(finalists[*best], finals.verdicts[*best].time_us);
     winner.record.default_us = default_us;
     winner.record.baseline_us = finals.baseline_us;
     winner.record.budget = static_cast<std::int64_t>(
         allowance_.until && verdicts_.size() < configs_.size() ? verdicts_.size() : allowance_.evaluations);
-    result_.winner = store_.install(operation_, {winner}, Store::Merge::kReplace)[0];
+    result_.winner = store_.install(operation_, {winner}, Store::Merge::kReplace, general)[0];
   }
 
   for (const auto& [candidate, verdict] : verdicts_) {
-    if (verdict.outcome == Outcome::kOk || result_.rejected++ > 0) continue;
-    result_.first_rejection = fmt::format("{} {}: {}", template_of(operation_, configs_[candidate]).name,
-                                          config_text(operation_, configs_[candidate]), verdict.detail);
+    if (verdict.outcome != Outcome::kOk && result_.rejected++ == 0) result_.first_rejection = rejection(candidate);
   }
   if (!result_.winner)
     reject("all {} candidates were rejected; the first was {}", result_.rejected, result_.first_rejection);

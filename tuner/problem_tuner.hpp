@@ -54,6 +54,10 @@ class ProblemTuner {
   void record(std::size_t candidate, const Verdict& verdict);
   void save();
   [[nodiscard]] std::vector<std::size_t> choose_finalists() const;
+  [[nodiscard]] std::vector<std::size_t> ranking() const;
+  std::optional<ResolvedWinner> replacement_fallback();
+  [[nodiscard]] ResolvedWinner measured_winner(std::size_t candidate, double time_us) const;
+  [[nodiscard]] std::string rejection(std::size_t candidate) const;
   void decide();
 
   Store& store_;
@@ -68,7 +72,7 @@ class ProblemTuner {
 
   std::vector<Config> configs_;  // sorted
   std::map<std::size_t, Verdict> verdicts_;
-  std::optional<std::size_t> default_, incumbent_;
+  std::optional<std::size_t> default_, incumbent_, fallback_;
   std::deque<std::size_t> seeds_;
   std::deque<Queued> queue_;
   Allowance allowance_;

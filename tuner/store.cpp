@@ -57,9 +57,12 @@ Store::Pending Store::with_cubin(const Operation& operation, const ResolvedWinne
 std::optional<Store::Pending> Store::fallback(const Operation& operation, const Gpu& gpu, const Options& options) {
   const auto config = fallback_config(operation, options, gpu);
   if (!config) return std::nullopt;
-  const std::string text = options_text(operation, options);
-  ResolvedWinner winner = make_winner(operation, gpu, parse_problem(operation, text, Missing::kIsExample), *config);
-  winner.record.problem = text;
+  const Problem example = parse_problem(operation, options_text(operation, options), Missing::kIsExample);
+  return as_fallback(operation, make_winner(operation, gpu, example, *config));
+}
+
+Store::Pending Store::as_fallback(const Operation& operation, ResolvedWinner winner) {
+  winner.record.problem = options_text(operation, winner.problem.options);
   winner.record.is_fallback = true;
   return with_cubin(operation, winner);
 }
@@ -97,8 +100,8 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   return carried;
 }
 
-std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners,
-                                   Merge merge) {
+std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge,
+                                   const std::optional<ResolvedWinner>& general) {
   std::vector<Pending> pending;
   std::vector<Pending> fallbacks;
   std::set<std::tuple<std::string, int, int, Options>> variants;
@@ -106,7 +109,8 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
     pending.push_back(with_cubin(operation, winner));
     const Gpu& gpu = winner.record.gpu;
     if (!variants.emplace(gpu.name, gpu.arch, gpu.sms, winner.problem.options).second) continue;
-    if (auto general = fallback(operation, gpu, winner.problem.options)) fallbacks.push_back(*general);
+    const auto one = general ? as_fallback(operation, *general) : fallback(operation, gpu, winner.problem.options);
+    if (one) fallbacks.push_back(*one);
   }
   for (const auto* list : {&pending, &fallbacks}) {
     for (const Pending& one : *list) static_cast<void>(one.cubin.get());
@@ -125,7 +129,7 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
   write([&] {
     cache_.put_operation(operation);
     for (const Pending& one : carried) put(one.record, Merge::kKeepBetter);
-    for (const Pending& one : fallbacks) put(one.record, Merge::kReplace);
+    for (const Pending& one : fallbacks) put(one.record, general ? Merge::kReplace : Merge::kKeepBetter);
     for (const Pending& one : pending) standing.push_back(put(one.record, merge));
   });
   adopted_revisions_.insert(operation.name + operation.revision);

@@ -31,7 +31,9 @@ class Store {
 
   // Stores the winners and a general kernel for each of their option sets, in one transaction. If the cache holds
   // another revision of the operation, its winners move to this one. Returns the record that each problem now has.
-  std::vector<Winner> install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge);
+  // `general` takes the place of the usual general kernel.
+  std::vector<Winner> install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge,
+                              const std::optional<ResolvedWinner>& general = std::nullopt);
 
   // Starts on the general kernel that `install` will need.
   void compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options);
@@ -44,6 +46,7 @@ class Store {
 
   Pending with_cubin(const Operation& operation, const ResolvedWinner& winner);
   std::optional<Pending> fallback(const Operation& operation, const Gpu& gpu, const Options& options);
+  Pending as_fallback(const Operation& operation, ResolvedWinner winner);
   std::vector<Pending> carry_over(const Operation& operation);
   void write(const std::function<void()>& action);
 

@@ -56,6 +56,18 @@ TEST_CASE("a wrong edit does not replace the kernels that were verified", "[gpu]
   CHECK(box.run_with_gpu("rm -r axpy; warptune bench --json").json()[0]["match"] == "exact");
 }
 
+TEST_CASE("a wrong default does not become the table's general kernel", "[gpu]") {
+  require_gpu();
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.edit("axpy/axpy.cu", "args.a,", "args.threads == 64 ? 0 : args.a,");
+  CHECK(box.run_with_gpu("warptune tune ./axpy n=1000 --json").json()[0]["rejected"] == 1);
+  box.run_with_gpu("warptune export -o a.csv && warptune import a.csv");
+  const Table table = read_table(box.cache());
+  REQUIRE(table.winners.size() == 2);
+  for (const Winner& winner : table.winners) CHECK(winner.config != "threads=64");
+}
+
 TEST_CASE("steps and scratch work from the tuner to libruntime", "[gpu]") {
   require_gpu();
   const Sandbox box;
