@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -58,14 +59,15 @@ Collector collect(std::string_view text, char separator) {
   return collector;
 }
 
-std::vector<std::string> lower_cells(const CsvRow& row) {
+std::vector<std::string> column_names(const CsvRow& row) {
   std::vector<std::string> cells;
   std::ranges::transform(row.cells, std::back_inserter(cells), lower);
+  for (std::string& cell : cells) std::ranges::replace(cell, ' ', '_');
   return cells;
 }
 
 bool names_all(const CsvRow& row, const std::vector<std::string>& required) {
-  const auto cells = lower_cells(row);
+  const auto cells = column_names(row);
   return std::ranges::all_of(required,
                              [&](const std::string& name) { return std::ranges::find(cells, name) != cells.end(); });
 }
@@ -77,7 +79,7 @@ bool names_all(const CsvRow& row, const std::vector<std::string>& required) {
 CsvTable to_table(std::vector<CsvRow> rows, const std::vector<std::string>& required, char separator) {
   const auto header = std::ranges::find_if(rows, [&](const CsvRow& row) { return names_all(row, required); });
   if (header == rows.end()) reject_header(required);
-  CsvTable table{lower_cells(*header), {}, separator};
+  CsvTable table{column_names(*header), {}, separator};
   for (const std::string& name : table.columns) {
     if (!name.empty() && std::ranges::count(table.columns, name) > 1) reject("two columns are called {}", quote(name));
   }
@@ -116,6 +118,18 @@ std::optional<std::int64_t> as_decimal(std::string_view cell, std::string_view m
   return plain ? plain : as_grouped(whole);
 }
 
+// As NumPy writes it, with every digit. A spreadsheet's 1.28E+05 has lost some.
+std::optional<std::int64_t> as_scientific(std::string_view cell) {
+  const std::size_t mark = cell.find_first_of("eE");
+  const double number = parse_real(cell).value_or(-1);
+  if (mark == std::string_view::npos || !(number >= 0 && number < 1e15) || number != std::floor(number))
+    return std::nullopt;
+  const auto whole = static_cast<std::int64_t>(number);
+  const auto digits = std::ranges::count_if(cell.substr(0, mark), [](char letter) { return letter != '.'; });
+  if (digits < std::ssize(std::to_string(whole))) reject("{} may have been rounded; write all its digits", quote(cell));
+  return whole;
+}
+
 }  // namespace
 
 CsvTable read_csv(std::string_view text, const std::vector<std::string>& required) {
@@ -139,6 +153,7 @@ CsvTable read_csv_with_any(std::string_view text, const std::vector<std::vector<
 
 std::int64_t whole_number(std::string_view cell, char separator) {
   if (cell.starts_with('+')) cell.remove_prefix(1);
+  if (const auto number = as_scientific(cell)) return *number;
   const auto grouped = as_grouped(cell);
   // Where commas separate cells, the decimal mark is a point.
   auto decimal = as_decimal(cell, ".");

@@ -13,7 +13,7 @@ struct CsvRow {
 };
 
 struct CsvTable {
-  std::vector<std::string> columns;  // in lower case
+  std::vector<std::string> columns;  // in lower case, with underscores for spaces
   std::vector<CsvRow> rows;          // each with a cell for every column
   char separator = ',';
 };
@@ -24,7 +24,7 @@ CsvTable read_csv(std::string_view text, const std::vector<std::string>& require
 // The same, where any one of several lists of columns makes a header.
 CsvTable read_csv_with_any(std::string_view text, const std::vector<std::vector<std::string>>& headers);
 
-// Reads 8192 also as "8,192", "8.192", "8 192" or "8192.0". Throws where the cell could mean two numbers.
+// Reads 8192 also as "8,192", "8.192", "8 192", "8192.0" or "8.192e3". Throws where the cell could mean two numbers.
 std::int64_t whole_number(std::string_view cell, char separator);
 
 // A cell that a spreadsheet would run as a formula gets an apostrophe in front, which read_csv removes.

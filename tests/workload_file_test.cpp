@@ -64,7 +64,7 @@ TEST_CASE("shapes: CSV reads the same however it was saved") {
   CHECK(lines(read("\xEF\xBB\xBFOur shapes\r\n\r\nK;N;M;Data Type;Bias;Count\r\n1.024;8 192;16,0;E4M3;TRUE;32000\r\n"
                    ";;;;;\r\n# small\r\n32;64;1;torch.float16;0;\r\n")) == clean);
   CHECK(lines(read("m,n,k,dtype,bias,calls\n16.0,\"8,192\", 1024 ,fp8,yes,\"31,000\"\n1,64,32,half,,1\n"
-                   "16,8192,1024,fp8,1,1000\n")) == clean);
+                   "16,8.192000e+03,1024,fp8,1,1000\n")) == clean);
 }
 
 TEST_CASE("shapes: rows that no operation covers are counted") {
@@ -74,13 +74,14 @@ TEST_CASE("shapes: rows that no operation covers are counted") {
   CHECK_THAT(report(workload), has("2 rows (first: row 3): there is no operation \"conv\"") && has("not \"int8\"") &&
                                    has("laid out as [n,k]") && has("Skipped 4 of 5 rows") &&
                                    has("Ignored columns: \"note\"") && has("no dtype"));
+  CHECK_THAT(report(read("m,n,k\n#REF!,2,3\n1,2,3\n")), has("Skipped 1 of 2 rows"));
   CHECK(lines(read("m,n,k,dtype\n1,2,3,int8\n", {{"dtype", "fp8"}})) == Lines{"x1 m=1 n=2 k=3 dtype=fp8"});
 }
 
 TEST_CASE("shapes: a cell that is no size names its row") {
   CHECK_THROWS_WITH(read("m,n,k\n1,2,3\n1,2.5,3\n"), has("row 3: n: \"2.5\" is no whole number"));
   CHECK_THROWS_WITH(read("m,n,k\n1,-2,3\n"), has("row 2"));
-  CHECK_THROWS_WITH(read("m,n,k\n1,1.28E+05,3\n"), has("row 2"));
+  CHECK_THROWS_WITH(read("m,n,k\n1,1.28E+05,3\n"), has("row 2") && has("rounded"));
   CHECK_THROWS_WITH(read("m;n;k\n1;32.000;3\n"), has("may be 32 or 32000"));
   CHECK_THROWS_WITH(read("m,n,k\n1,,3\n"), has("row 2: gemm needs a size for n"));
   CHECK_THROWS_WITH(read("m,n,k\n1,2,9999999999\n"), has("from 0 to 1073741824"));

@@ -11,11 +11,15 @@
 namespace wt {
 namespace {
 
+constexpr std::size_t kMaxPatternBytes = 512;
+constexpr int kMaxRegexes = 256;
+
+bool is_regex(const std::string& pattern) { return pattern.starts_with("re:"); }
+
 // A regular expression after "re:", a glob, or a run of whole components of the module's path.
 std::function<bool(const std::string&)> matcher(const std::string& pattern) {
-  constexpr std::size_t kMaxPatternBytes = 512;
   if (pattern.size() > kMaxPatternBytes) reject("{} is longer than {} bytes", quote(pattern), kMaxPatternBytes);
-  if (pattern.starts_with("re:")) {
+  if (is_regex(pattern)) {
     try {
       // libstdc++'s default matcher backtracks, which can take exponential time.
       const std::regex expression(pattern.substr(3), std::regex::ECMAScript | std::regex_constants::__polynomial);
@@ -84,7 +88,10 @@ std::optional<Quantization> read_fp8_quantization(const ModelConfig& declaration
   std::optional<Quantization> quantization = scheme_of(declaration);
   if (!quantization) return std::nullopt;
   for (const char* key : {"modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules"}) {
-    for (const std::string& pattern : declaration.words(key)) quantization->exclusions.push_back(matcher(pattern));
+    const std::vector<std::string> patterns = declaration.words(key);
+    if (std::ranges::count_if(patterns, is_regex) > kMaxRegexes)
+      reject("{} has more than {} regular expressions", key, kMaxRegexes);
+    std::ranges::transform(patterns, std::back_inserter(quantization->exclusions), matcher);
   }
   return quantization;
 }

@@ -12,12 +12,11 @@ namespace wt {
 namespace {
 
 // What other tools call our columns.
-std::string our_name(std::string column) {
+std::string our_name(const std::string& column) {
   static const std::map<std::string, std::string, std::less<>> names{
       {"operation", "op"},    {"count", "calls"},    {"call_count", "calls"}, {"num_calls", "calls"},
       {"data_type", "dtype"}, {"datatype", "dtype"}, {"in_dtype", "dtype"},   {"q_dtype_w", "dtype"},
       {"outdtype", "out"},    {"out_dtype", "out"},  {"output_dtype", "out"}, {"layer", "layers"}};
-  std::ranges::replace(column, ' ', '_');
   const auto found = names.find(column);
   return found != names.end() ? found->second : column;
 }
@@ -74,8 +73,9 @@ class Reader {
   }
 
   void add_row(const CsvRow& row) {
-    if (row.cells[0].starts_with('#')) return;
     Caller caller{.line = row.number};
+    // Counted, because a spreadsheet's errors, such as #REF!, look like comments.
+    if (row.cells[0].starts_with('#')) return workload_.skip("it starts with #", caller);
     const std::string name = cell(row, "op");
     const OperationPtr operation = name.empty() ? usual_ : workload_.find_operation(name);
     if (!operation) return workload_.skip(fmt::format("there is no operation {}", quote(name)), caller);
