@@ -122,7 +122,7 @@ std::optional<std::int64_t> as_decimal(std::string_view cell, std::string_view m
 std::optional<std::int64_t> as_scientific(std::string_view cell) {
   const std::size_t mark = cell.find_first_of("eE");
   const double number = parse_real(cell).value_or(-1);
-  if (mark == std::string_view::npos || !(number >= 0 && number < 1e15) || number != std::floor(number))
+  if (mark == std::string_view::npos || number < 0 || number >= 1e15 || number != std::floor(number))
     return std::nullopt;
   const auto whole = static_cast<std::int64_t>(number);
   const auto digits = std::ranges::count_if(cell.substr(0, mark), [](char letter) { return letter != '.'; });

@@ -65,7 +65,8 @@ class Reader {
         place->second = column - table_.columns.begin();
       }
     }
-    return place->second ? row.cells[*place->second] : "";
+    const std::optional<std::size_t> index = place->second;
+    return index ? row.cells[*index] : "";
   }
 
   [[nodiscard]] std::int64_t number(const std::string& name, const std::string& text) const {
