@@ -7,6 +7,7 @@
 // A member that holds a function of `library`. NVIDIA's headers rename some functions (cuMemAlloc is cuMemAlloc_v2), so
 // the name is expanded before it is quoted.
 #define WT_QUOTE(name) #name
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`
 #define WT_IMPORT(name) decltype(&::name) name = library.symbol<decltype(&::name)>(WT_QUOTE(name))
 
 namespace wt {
