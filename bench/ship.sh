@@ -7,6 +7,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export WARPTUNE_CACHE=${WARPTUNE_CACHE:-$work/cache.db}
 
-warptune tune --shapes "$here/decode_shapes.csv" dtype=fp8,bf16 constant_weights=false,true --budget 400 >/dev/null
-warptune export --format csv -o "$1"
+for options in dtype={fp8,bf16}\ constant_weights={false,true}; do
+  read -ra words <<<"$options"
+  warptune tune --shapes "$here/decode_shapes.csv" "${words[@]}" --budget 400 >/dev/null
+done
 warptune bench
+
+warptune tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8 >/dev/null
+warptune export --format csv -o "$1"

@@ -70,8 +70,9 @@ Winner to_winner(const Fields& fields) {
   std::vector<std::string> problem;
   for (const auto& [name, value] : fields) {
     if (name.empty() || value.empty() || is_record_field(name)) continue;
-    if (split(name + "=" + value, " \t\r\n").size() != 1) reject("{} cannot be {}", quote(name), quote(value));
     problem.push_back(fmt::format("{}={}", name, value));
+    if (split(problem.back(), " \t\r\n").size() != 1)
+      reject("{} is no dimension or option, or cannot be {}", quote(name), quote(value));
   }
   const std::string origin = field(fields, "origin");
   const std::string fingerprint = lower(field(fields, "fingerprint"));
@@ -88,13 +89,26 @@ Winner to_winner(const Fields& fields) {
           .fingerprint = fingerprint.empty() ? "" : fingerprint.substr(1)};
 }
 
+// A spreadsheet may have written sizes as 8,192 or 8192.0.
+Fields fields_of(const CsvTable& table, const CsvRow& row) {
+  Fields fields;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    const std::string& name = table.columns[i];
+    std::string cell = row.cells[i];
+    const bool is_count = name.starts_with("gpu_") || (!name.empty() && !is_record_field(name));
+    if (is_count && !cell.empty() && cell[0] >= '0' && cell[0] <= '9') {
+      cell = std::to_string(in_context(name, [&] { return whole_number(cell, table.separator); }));
+    }
+    fields.emplace_back(name, cell);
+  }
+  return fields;
+}
+
 std::vector<Winner> from_csv(std::string_view text) {
   const CsvTable table = read_csv(text, {"op", "template", "config", "gpu"});
   std::vector<Winner> winners;
   for (const CsvRow& row : table.rows) {
-    Fields fields;
-    for (std::size_t i = 0; i < table.columns.size(); ++i) fields.emplace_back(table.columns[i], row.cells[i]);
-    winners.push_back(in_context(fmt::format("row {}", row.number), [&] { return to_winner(fields); }));
+    winners.push_back(in_context(fmt::format("row {}", row.number), [&] { return to_winner(fields_of(table, row)); }));
   }
   return winners;
 }

@@ -157,6 +157,8 @@ Baseline read_baseline(const ManifestNode& node, const Operation& operation, con
   node.allow_only({"library", "tensors", "settings"});
   Baseline baseline{.library = node["library"].string()};
   static_cast<void>(node["library"].one_of({"cuBLASLt"}));
+  node["tensors"].allow_only({"a", "b", "d", "a_scale", "b_scale", "bias"});
+  if (node["settings"]) node["settings"].allow_only({"transpose_b"});
   for (const ManifestNode& role : node["tensors"].entries(kMaxArguments)) {
     baseline.tensors.emplace(role.name(), tensor_named(role, operation));
   }

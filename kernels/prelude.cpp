@@ -76,7 +76,7 @@ void describe_inputs(const Operation& operation, const Values& values, std::stri
     if (argument.present(values) == 0) continue;
     const auto& [uniform, indices_below] = argument.generator;
     text +=
-        fmt::format("{} {} {} {} ", argument.in_l2, argument.example,
+        fmt::format("{} {} {} {} {} ", static_cast<int>(argument.access), argument.in_l2, argument.example,
                     fmt::join(uniform.value_or(std::array{0., 0.}), " "), indices_below ? (*indices_below)(values) : 0);
     for (const Formula& extent : argument.shape) text += fmt::format("{} ", extent(values));
   }
@@ -122,8 +122,9 @@ CompileJob compile_job(const Operation& operation, const Template& kernel, const
 std::string fingerprint(const Operation& operation, const Config& config, const Values& values) {
   const Template& kernel = template_of(operation, config);
   const Values configured = with_parameters(config, values);
-  std::string text = compile_job(operation, kernel, configured).key + operation.reference.source_digest;
-  text += config_text(operation, config);
+  std::string text = compile_job(operation, kernel, configured).key + config_text(operation, config);
+  text += compile_job(operation, operation.reference, values).key;
+  describe_launches(operation.reference, values, text);
   describe_launches(kernel, configured, text);
   describe_inputs(operation, values, text);
   return digest(text);

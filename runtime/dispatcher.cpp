@@ -1,7 +1,5 @@
 #include "runtime/dispatcher.hpp"
 
-#include <bit>
-
 #include "base/error.hpp"
 #include "base/hash.hpp"
 
@@ -12,8 +10,7 @@ Dispatcher::Dispatcher(const Table& table, const Operation& operation, const Opt
       operation_(operation),
       gpu_(std::move(gpu)),
       fixed_(option_values(options, gpu_)),
-      selector_(operation, adopt_winners(options)),
-      memos_(kMemoSize) {
+      selector_(operation, adopt_winners(options)) {
   for (const Constraint& requirement : operation.requirements) {
     Formula holds = requirement.holds.given(fixed_, fixed_slots(operation, fixed_));
     if (holds.as_constant().value_or(0) == 0) requirements_.push_back({std::move(holds), requirement.complaint});
@@ -46,14 +43,11 @@ Dispatcher::Kernel& Dispatcher::choose(const Values& call) {
     if (requirement.holds(call) == 0) reject("{}", requirement.complaint);
   }
   const std::uint64_t hash = hash_numbers({&call[slot::dimension(0)], operation_.dimensions.size()});
-  Memo& memo = memos_[hash % kMemoSize];
-  Kernel* kernel = memo.kernel.load(std::memory_order_acquire);
-  if (kernel == nullptr ||
-      memo.check.load(std::memory_order_relaxed) != (hash ^ std::bit_cast<std::uint64_t>(kernel))) {
+  Kernel* kernel = memo_.find(hash);
+  if (kernel == nullptr) {
     kernel = &choose_for_shape(call);
     plan_of(*kernel);
-    memo.check.store(hash ^ std::bit_cast<std::uint64_t>(kernel), std::memory_order_relaxed);
-    memo.kernel.store(kernel, std::memory_order_release);
+    memo_.remember(hash, kernel);
   }
   if (kernel->plan->admits_layout(call)) return *kernel;
 

@@ -8,6 +8,7 @@
 
 #include "cache/cache.hpp"
 #include "kernels/launch_plan.hpp"
+#include "runtime/memo.hpp"
 #include "runtime/selector.hpp"
 
 namespace wt {
@@ -38,13 +39,6 @@ class Dispatcher {
   [[nodiscard]] warptune_selection describe(const Kernel& kernel, const Values& call) const;
 
  private:
-  // The kernel that a shape got last. A reader that sees half of a write finds that `check` does not match.
-  struct Memo {
-    std::atomic<std::uint64_t> check = 0;  // the shape's hash, xor the kernel's address
-    std::atomic<Kernel*> kernel = nullptr;
-  };
-  static constexpr std::size_t kMemoSize = 4096;
-
   std::vector<Selector::Entry> adopt_winners(const Options& options);
   Kernel& choose_for_shape(const Values& call);
   Kernel& default_kernel(const Config& config);
@@ -60,7 +54,7 @@ class Dispatcher {
   std::deque<Kernel> tuned_;
   Kernel* fallback_ = nullptr;
   Selector selector_;
-  std::vector<Memo> memos_;
+  Memo<Kernel> memo_;  // by the hash of a call's dimensions
 
   std::mutex mutex_;  // for first uses only
   std::deque<Kernel> defaults_;

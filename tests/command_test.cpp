@@ -69,6 +69,15 @@ TEST_CASE("one impossible problem does not stop the others") {
   CHECK(run.json()[1]["origin"] == "predicted");
 }
 
+TEST_CASE("a cubin without its kernel is not stored") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.edit("axpy/axpy.cu", "void axpy", "void other");
+  CHECK_THAT(box.shell("warptune tune ./axpy n=8 --gpu h100").err,
+             has("axpy.cu has no extern \"C\" __global__ function axpy"));
+  CHECK(read_table(box.cache()).winners.empty());
+}
+
 TEST_CASE("every format keeps problems that differ only in an option") {
   const Sandbox box;
   box.run("warptune tune gemm m=16 n=8192 k=8192 bias=false,true out=bf16,fp32 --gpu h100");
@@ -95,7 +104,7 @@ TEST_CASE("a CSV file reads the same however a spreadsheet saved it") {
   const std::string clean = to_csv(parse_winners(header + "axpy,5,axpy,threads=64,1.5,X,90,1,2,3,4\n"));
   CHECK(to_csv(parse_winners(
             "\xEF\xBB\xBFTuned, today\r\n\r\nOP;N;Template; Config ;time_us;gpu;gpu_arch;gpu_sms;gpu_shared_bytes;"
-            "gpu_gbs;gpu_mhz;\r\n;;;\r\naxpy;5;axpy;\"threads=64\";1,5;X;90;1;2;3;4;\r\n")) == clean);
+            "gpu_gbs;gpu_mhz;\r\n;;;\r\naxpy;5,0;axpy;\"threads=64\";1,5;X;90;1;2;3;4;\r\n")) == clean);
   CHECK_THROWS_WITH(parse_winners(header + "\naxpy,5,axpy,threads=64,fast,X,90,1,2,3,4\n"), has("row 3: time_us"));
   CHECK_THROWS_WITH(parse_winners(header + "axpy,5,axpy,threads=64,1,5,X,90,1,2,3,4\n"), has("row 2 has 12 cells"));
   CHECK_THROWS_WITH(parse_winners("{\"a\":" + std::string(100'000, '[')), has("nests more than 64"));

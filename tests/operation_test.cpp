@@ -75,6 +75,8 @@ TEST_CASE("a fingerprint changes with what can change a measurement and with not
   CHECK(print(*edited(gemm(), "common/pipeline.cuh", "// A ring", "//")) != original);
   CHECK(print(*edited(gemm(), "reference.cu", "0x1p-16", "0x1p-17")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "dependent_launch = true", "dependent_launch = false")) != original);
+  CHECK(print(*edited(gemm(), "op.toml", "m * n, 8", "m * n, 4")) != original);
+  CHECK(print(*edited(gemm(), "op.toml", "access = \"out\"", "access = \"inout\"")) != original);
   CHECK(print(gemm(), "stages=2") != original);
 }
 
@@ -92,7 +94,7 @@ TEST_CASE("gemm compiles for every architecture with no serialised multiplies") 
   for (const std::string options :
        {"m=16 dtype=fp16 w_layout=kn", "m=64 dtype=bf16 bias=true", "m=1 dtype=fp8 out=fp32"}) {
     if (gpu == "a100" && options.find("fp8") != std::string::npos) continue;
-    const Json report = box.run("warptune check gemm --json --gpu " + gpu + " " + options).json();
+    const Json report = box.run(fmt::format("warptune check gemm --json --gpu {} {}", gpu, options)).json();
     CHECK(report["compiled"] >= 3);
     CHECK_THAT(report["warnings"].dump(), !has("Performance Loss"));
   }

@@ -86,6 +86,14 @@ TEST_CASE("choosing among planned kernels allocates nothing") {
   CHECK(allocations_so_far() == before);
 }
 
+TEST_CASE("the memo keeps colliding hashes apart and forgets the oldest") {
+  Memo<int> memo;
+  std::array<int, 8> values{};
+  for (std::uint64_t i = 0; i < values.size(); ++i) memo.remember((i + 1) << 32, &values[i]);
+  CHECK(memo.find(std::uint64_t{1} << 32) == nullptr);
+  for (std::uint64_t i = 1; i < values.size(); ++i) CHECK(memo.find((i + 1) << 32) == &values[i]);
+}
+
 TEST_CASE("a bad argument is named before any launch") {
   const warptune::Operation op = warptune::Table().prepare("gemm", "dtype=bf16");
   alignas(16) static std::array<char, 64> memory{};

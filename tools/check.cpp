@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "cache/json.hpp"
+#include "kernels/entry_points.hpp"
 #include "kernels/launch_plan.hpp"
 #include "tools/command.hpp"
 #include "tools/text_table.hpp"
@@ -89,10 +90,7 @@ class Builder {
       fail(error.kind(), "{}: {}", build.title, error.what());
     }
     const Cubin& cubin = build.cubin.get();
-    for (const Step& step : build.kernel->steps) {
-      if (cubin.log.find("entry function '" + step.kernel + "'") == std::string::npos)
-        reject_entry(*build.kernel, step);
-    }
+    if (const Step* step = step_without_kernel(*build.kernel, cubin)) reject_entry(*build.kernel, *step);
     return cubin;
   }
 

@@ -93,7 +93,7 @@ int tune(const Invocation& invocation) {
 }  // namespace
 
 Command tune_command() {
-  return {"tune", "OP NAME=VALUE[,VALUE...]...", "Find and store the fastest correct config for each problem",
+  return {"tune", kWorkloadUsage, "Find and store the fastest correct config for each problem",
           with_workload_flags(
               {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
                {"budget", "N|Ns", "candidates for each problem (default: 200), or seconds for the run, as in 30s"},

@@ -1,8 +1,21 @@
 #include "tuner/store.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "kernels/entry_points.hpp"
 
 namespace wt {
+namespace {
+
+// Waits for the cubin, and throws unless it has the template's kernels.
+void await(const Operation& operation, const Winner& record, const CubinFuture& cubin) {
+  const Template& kernel = operation.templates[index_of(operation.templates, record.template_name).value_or(0)];
+  if (const Step* step = step_without_kernel(kernel, cubin.get())) {
+    fail(ErrorKind::kCompile, "{} has no extern \"C\" __global__ function {}", kernel.source, step->kernel);
+  }
+}
+
+}  // namespace
 
 bool is_ready(const CubinFuture& cubin) { return cubin.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
 
@@ -90,9 +103,10 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
       if (error.kind() != ErrorKind::kInput) throw;  // otherwise it stays in the cache, stale and never launched
     }
   }
-  std::erase_if(carried, [](const Pending& pending) {
+  std::erase_if(carried, [&](const Pending& pending) {
     try {
-      return pending.cubin.valid() && pending.cubin.get().image.empty();
+      if (pending.cubin.valid()) await(operation, pending.record, pending.cubin);
+      return false;
     } catch (const Error&) {
       return true;  // so does one that no longer compiles
     }
@@ -113,12 +127,16 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
     if (one) fallbacks.push_back(*one);
   }
   for (const auto* list : {&pending, &fallbacks}) {
-    for (const Pending& one : *list) static_cast<void>(one.cubin.get());
+    for (const Pending& one : *list) await(operation, one.record, one.cubin);
   }
   const std::vector<Pending> carried = carry_over(operation);
 
   std::vector<Winner> standing;
-  const auto put = [&](const Winner& record, Merge how) {
+  const auto put = [&](const Pending& one, Merge how) {
+    const Winner& record = one.record;
+    // `prune` may have taken the cubin since it was saved.
+    if (one.cubin.valid() && !cache_.cubin(record.cubin_key, record.compiler))
+      cache_.put_cubin(PackedCubin::pack(one.cubin.get()));
     const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
     const bool keeps_old = how == Merge::kKeepBetter && old && old->revision == record.revision &&
                            !outranks(record, *old) && cache_.cubin(old->cubin_key, old->compiler);
@@ -128,9 +146,9 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
   const std::lock_guard lock(mutex_);
   write([&] {
     cache_.put_operation(operation);
-    for (const Pending& one : carried) put(one.record, Merge::kKeepBetter);
-    for (const Pending& one : fallbacks) put(one.record, general ? Merge::kReplace : Merge::kKeepBetter);
-    for (const Pending& one : pending) standing.push_back(put(one.record, merge));
+    for (const Pending& one : carried) put(one, Merge::kKeepBetter);
+    for (const Pending& one : fallbacks) put(one, general ? Merge::kReplace : Merge::kKeepBetter);
+    for (const Pending& one : pending) standing.push_back(put(one, merge));
   });
   adopted_revisions_.insert(operation.name + operation.revision);
   return standing;

@@ -92,6 +92,7 @@ TEST_CASE("threads with no context launch on their own streams while the table i
     WT_CUDA(cuStreamSynchronize(deployed.rig.stream()));
     std::vector<Stream> streams;
     std::vector<std::future<void>> threads;
+    threads.reserve(benches.size());
     for (const auto& bench : benches) {
       threads.push_back(std::async(std::launch::async, [&, stream = streams.emplace_back(make_stream()).get()] {
         for (int i = 0; i < 500; ++i) {
