@@ -2,35 +2,91 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace wt {
+namespace {
+
+// Numbers keys from 0, in the order in which they first come.
+template <class Key>
+class Numbering {
+ public:
+  std::uint32_t operator()(const Key& key) { return numbers_.try_emplace(key, numbers_.size()).first->second; }
+  [[nodiscard]] std::size_t size() const { return numbers_.size(); }
+
+ private:
+  std::map<Key, std::uint32_t> numbers_;
+};
+
+// A parameter that a config's template lacks stays 0.
+SearchSpace blank_space(std::size_t parameters, std::size_t configs) {
+  const std::size_t width = std::max<std::size_t>(parameters, 1);
+  return {.width = width, .features = std::vector<float>(width * configs)};
+}
+
+void drop_blank_prior(SearchSpace& space) {
+  if (std::ranges::none_of(space.prior, [](float guess) { return guess > 0; })) space.prior.clear();
+}
+
+}  // namespace
 
 SearchSpace describe_configs(const Operation& operation, const Values& values, const std::vector<Config>& configs) {
-  std::size_t most_parameters = 0;
-  for (const Template& kernel : operation.templates)
-    most_parameters = std::max(most_parameters, kernel.parameters.size());
-  SearchSpace space{.width = most_parameters + 3};
-  Values configured = values;
-  for (const Config& config : configs) {
-    const Template& kernel = template_of(operation, config);
-    set_parameters(config, configured);
-    const Step& step = kernel.steps[0];
-    const auto log_size = [](std::int64_t size) { return std::log2(static_cast<float>(size) + 1); };
-    space.features.push_back(100.F * static_cast<float>(config.template_index));
-    space.features.push_back(log_size(step.grid[0](configured) * step.grid[1](configured) * step.grid[2](configured)) /
-                             2);
-    space.features.push_back(log_size(step.shared_bytes(configured)) / 2);
-    for (std::size_t i = 0; i < most_parameters; ++i) {
-      float place = 0;
-      if (i < kernel.parameters.size()) {
-        const auto& listed = kernel.parameters[i].values;
-        const auto below =
-            std::ranges::count_if(listed, [&](std::int64_t value) { return value < config.parameters[i]; });
-        place = static_cast<float>(below) / static_cast<float>(listed.size());
-      }
-      space.features.push_back(place);
-    }
+  Numbering<std::string_view> column_of;
+  std::vector<std::vector<std::uint32_t>> columns;
+  for (const Template& kernel : operation.templates) {
+    columns.emplace_back();
+    for (const Parameter& parameter : kernel.parameters) columns.back().push_back(column_of(parameter.name));
   }
+
+  SearchSpace space = blank_space(column_of.size(), configs.size());
+  Numbering<std::uint32_t> family_of;
+  Numbering<Config> group_of;
+  Values configured = values;
+  for (std::size_t row = 0; row < configs.size(); ++row) {
+    const Config& config = configs[row];
+    const Template& kernel = template_of(operation, config);
+    Config compiled = config;
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+      space.features[row * space.width + columns[config.template_index][i]] = static_cast<float>(config.parameters[i]);
+      if (kernel.parameters[i].at_launch) compiled.parameters[i] = 0;
+    }
+    set_parameters(config, configured);
+    space.prior.push_back(kernel.estimate_ns ? static_cast<float>((*kernel.estimate_ns)(configured)) / 1000 : 0);
+    space.families.push_back(family_of(config.template_index));
+    space.groups.push_back(group_of(compiled));
+  }
+  drop_blank_prior(space);
+  return space;
+}
+
+SearchSpace describe_recording(const Recording& recording) {
+  Numbering<std::string_view> column_of;
+  for (const RecordedConfig& recorded : recording.configs) {
+    for (const Assignment& parameter : parse_assignments(recorded.config)) column_of(parameter.name);
+    if (column_of.size() > kMaxRecordedParameters) reject("it has more than {} parameters", kMaxRecordedParameters);
+  }
+
+  SearchSpace space = blank_space(column_of.size(), recording.configs.size());
+  Numbering<std::string_view> family_of;
+  Numbering<std::pair<std::uint32_t, std::string_view>> group_of;
+  Numbering<std::string_view> word_of;
+  for (std::size_t row = 0; row < recording.configs.size(); ++row) {
+    const RecordedConfig& recorded = recording.configs[row];
+    for (const auto& [name, value] : parse_assignments(recorded.config)) {
+      // Words become negative numbers, which the search does not take for sizes.
+      const auto number = static_cast<float>(parse_real(value).value_or(NAN));
+      space.features[row * space.width + column_of(name)] =
+          std::isfinite(number) ? number : -1 - static_cast<float>(word_of(value));
+    }
+    space.prior.push_back(static_cast<float>(recorded.estimate_us));
+    space.families.push_back(family_of(recorded.template_name));
+    space.groups.push_back(group_of({space.families.back(), recorded.cubin}));
+  }
+  if (family_of.size() > kMaxRecordedTemplates) reject("it has more than {} templates", kMaxRecordedTemplates);
+  drop_blank_prior(space);
   return space;
 }
 
