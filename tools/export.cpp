@@ -3,8 +3,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
+#include "cache/gzip.hpp"
 #include "tools/command.hpp"
 #include "tools/lookup.hpp"
+#include "tuner/record.hpp"
 
 namespace wt {
 namespace {
@@ -56,7 +58,52 @@ std::vector<Winner> sorted_winners(const Table& table) {
   return winners;
 }
 
+void write_text(const std::optional<std::string>& output, const std::string& text) {
+  if (output) {
+    write_file(*output, text);
+  } else {
+    fmt::print("{}", text);
+  }
+}
+
+// Each word must be the operation's name, or one of the problem's NAME=VALUE.
+bool answers_to_all(const ProblemKey& key, const std::vector<std::string>& words) {
+  const auto own = split(key.problem, " ");
+  return std::ranges::all_of(
+      words, [&](const std::string& word) { return word == key.op || std::ranges::find(own, word) != own.end(); });
+}
+
+int export_measurements(const Invocation& invocation) {
+  const auto output = invocation.text("output");
+  const bool is_packed = output && lower(*output).ends_with(".gz");
+  if ((!is_packed || invocation.has("format") || invocation.has("json")) && choose_format(invocation) != "csv")
+    reject("--measurements writes only CSV; name the output .csv or .csv.gz");
+
+  const Cache cache(invocation.cache_path(), Cache::Mode::kRead);
+  const auto gpu = invocation.has("gpu") ? std::optional(choose_gpu(invocation, cache.gpus())) : std::nullopt;
+  std::vector<Recording> recordings;
+  std::size_t count = 0;
+  for (const ProblemKey& key : cache.measured_problems()) {
+    if ((gpu && key.gpu != *gpu) || !answers_to_all(key, invocation.words)) continue;
+    for (Recording& recording : record_problem(cache, key)) {
+      count += recording.configs.size();
+      recordings.push_back(std::move(recording));
+    }
+  }
+  if (count == 0) {
+    reject("{} has no measurements{}", invocation.cache_path().string(),
+           invocation.words.empty() ? " to export; run `warptune tune` first"
+                                    : " of " + quote(join(invocation.words, " ")));
+  }
+  if (output) protect_caches(*output, invocation.cache_path());
+  const std::string text = to_csv(recordings);
+  write_text(output, is_packed ? gzip(text) : text);
+  if (output) fmt::print(stderr, "Wrote {} measurements to {}.\n", count, *output);
+  return 0;
+}
+
 int run_export(const Invocation& invocation) {
+  if (invocation.has("measurements")) return export_measurements(invocation);
   if (!invocation.words.empty()) reject("unexpected {}; name the output with -o", quote(invocation.words[0]));
   const std::string format = choose_format(invocation);
   const auto output = invocation.text("output");
@@ -77,11 +124,7 @@ int run_export(const Invocation& invocation) {
     const std::string text = format == "csv"    ? to_csv(winners)
                              : format == "json" ? to_json(winners)
                                                 : to_header(winners, array_name);
-    if (output) {
-      write_file(*output, text);
-    } else {
-      fmt::print("{}", text);
-    }
+    write_text(output, text);
   }
   if (output) fmt::print(stderr, "Wrote {} winners to {}.\n", winners.size(), *output);
   return 0;
@@ -91,12 +134,13 @@ int run_export(const Invocation& invocation) {
 
 Command export_command() {
   return {"export",
-          "[--format csv|json|header|table] [-o FILE]",
+          "[--format csv|json|header|table] [-o FILE] [--measurements [OP] [NAME=VALUE...]]",
           "Write the winners as CSV, JSON, a C++ header or a deployable table",
           {{"format", "NAME", "csv, json, header or table (default: from the output's extension, or csv)"},
            {"output,o", "FILE", "where to write (default: stdout)"},
-           {"gpu", "NAME", "only this GPU's winners"},
+           {"gpu", "NAME", "only this GPU's winners or measurements"},
            {"name", "NAME", "of a header's array (default: warptune_entries)"},
+           {"measurements", nullptr, "every measurement instead, as CSV for `replay` (gzipped if FILE ends in .gz)"},
            kCacheFlag,
            kJsonFlag},
           run_export};

@@ -1,0 +1,143 @@
+#include "tuner/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/error.hpp"
+#include "kernels/prelude.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tuner/replay.hpp"
+#include "tuner/search_space.hpp"
+
+namespace wt {
+namespace {
+
+// Every combination of `width` parameters that are each 1, 2, 4, ..., 128.
+SearchSpace grid(std::size_t width) {
+  SearchSpace space{.width = width};
+  for (std::size_t row = 0; row < std::size_t{1} << 3 * width; ++row) {
+    for (std::size_t i = 0; i < width; ++i) space.features.push_back(static_cast<float>(1 << (row >> 3 * i & 7)));
+  }
+  return space;
+}
+
+// Has its least value, 1, where every parameter is 32.
+double bowl(const SearchSpace& space, std::size_t candidate) {
+  double time = 1;
+  for (std::size_t i = 0; i < space.width; ++i)
+    time += std::abs(std::log2(space.features[candidate * space.width + i]) - 5);
+  return time;
+}
+
+using Measure = std::function<std::optional<double>(std::size_t)>;
+
+// The proposals of one search, whose times come back `lag` proposals late.
+std::vector<std::size_t> run_search(const SearchSpace& space, std::size_t budget, const Measure& measure,
+                                    std::size_t lag = 0, std::uint64_t seed = 1) {
+  Search search(space, budget, seed);
+  std::vector<std::size_t> proposals;
+  while (proposals.size() < budget) {
+    const auto candidate = search.propose();
+    if (!candidate) break;
+    proposals.push_back(*candidate);
+    if (proposals.size() <= lag) continue;
+    const std::size_t oldest = proposals[proposals.size() - 1 - lag];
+    search.observe(oldest, measure(oldest));
+  }
+  return proposals;
+}
+
+bool finds_bottom(const SearchSpace& space, const std::vector<std::size_t>& proposals) {
+  return std::ranges::any_of(proposals, [&](std::size_t candidate) { return bowl(space, candidate) == 1; });
+}
+
+TEST_CASE("search proposes every candidate once, whatever comes back") {
+  const SearchSpace space = grid(3);
+  const std::vector<Measure> measures{[&](std::size_t candidate) { return bowl(space, candidate); },
+                                      [](std::size_t) { return 1.; }, [](std::size_t) { return std::nullopt; }};
+  for (const Measure& measure : measures) {
+    for (const std::size_t budget : {space.size() - 1, space.size() + 1}) {
+      const auto proposals = run_search(space, budget, measure, 7);
+      CHECK(proposals.size() == std::min(budget, space.size()));
+      CHECK(std::set(proposals.begin(), proposals.end()).size() == proposals.size());
+    }
+  }
+  CHECK(!Search({}, 10, 1).propose());
+  CHECK(run_search({.width = 1, .features = std::vector<float>(30)}, 40, measures[1]).size() == 30);
+}
+
+TEST_CASE("search leaves out what was claimed or observed, and learns from it") {
+  const SearchSpace space = grid(4);
+  Search search(space, 1000, 1);
+  CHECK(search.claim(1));
+  CHECK(!search.claim(1));
+  for (std::size_t candidate = 0; candidate < space.size(); candidate += 7)
+    search.observe(candidate, bowl(space, candidate));
+  const std::size_t next = search.propose().value_or(0);
+  CHECK(next % 7 != 0);
+  CHECK(bowl(space, next) <= 3);
+}
+
+TEST_CASE("search repeats itself for a seed, and a larger budget only goes on") {
+  const SearchSpace space = grid(4);
+  const Measure measure = [&](std::size_t candidate) { return bowl(space, candidate); };
+  const auto shorter = run_search(space, 40, measure);
+  CHECK(std::equal(shorter.begin(), shorter.end(), run_search(space, 80, measure).begin()));
+  CHECK(shorter != run_search(space, 40, measure, 0, 2));
+}
+
+TEST_CASE("search finds an optimum at the edge of failures, with many proposals out") {
+  const SearchSpace space = grid(4);
+  const Measure measure = [&](std::size_t candidate) {
+    const bool is_too_large = space.features[candidate * 4] * space.features[candidate * 4 + 1] > 32 * 32;
+    return is_too_large ? std::nullopt : std::optional(bowl(space, candidate));
+  };
+  CHECK(finds_bottom(space, run_search(space, 80, measure)));
+  CHECK(finds_bottom(space, run_search(space, 150, measure, 16)));
+}
+
+TEST_CASE("search starts from a good prior and overrules a bad one") {
+  SearchSpace space = grid(4);
+  const Measure measure = [&](std::size_t candidate) { return bowl(space, candidate); };
+  for (std::size_t i = 0; i < space.size(); ++i) space.prior.push_back(static_cast<float>(bowl(space, i)));
+  CHECK(finds_bottom(space, run_search(space, 15, measure)));
+  for (float& guess : space.prior) guess = 1 / guess;
+  CHECK(finds_bottom(space, run_search(space, 100, measure)));
+}
+
+TEST_CASE("search tries even the smallest template") {
+  SearchSpace space = grid(4);
+  space.families.resize(space.size());
+  space.families[1234] = 1;
+  const auto proposals = run_search(space, 4, [](std::size_t) { return 1.; });
+  CHECK(std::ranges::count(proposals, 1234) == 1);
+}
+
+TEST_CASE("search sees which configs share a cubin, and their estimates") {
+  const OperationPtr operation =
+      test::edited(*load_operation("tests/ops/axpy"), "op.toml", "parameters = {",
+                   "estimate_ns = \"threads * 1000\"\nparameters = { unroll = { values = [1, 2, 3] },");
+  const Values values = problem_values(*operation, parse_problem(*operation, "n=4096"), test::h100());
+  const auto configs = enumerate_configs(*operation, values);
+  const SearchSpace space = describe_configs(*operation, values, configs);
+  REQUIRE(space.size() == configs.size());
+  std::map<std::string, std::uint32_t> groups;
+  for (std::size_t i = 0; i < configs.size(); ++i) {
+    const Values configured = with_parameters(configs[i], values);
+    const std::string key = compile_job(*operation, operation->templates[0], configured).key;
+    CHECK(groups.try_emplace(key, groups.size()).first->second == space.groups[i]);
+    CHECK(config_text(*operation, configs[i]).find(fmt::format("threads={}", space.prior[i])) != std::string::npos);
+  }
+  CHECK(groups.size() < configs.size());
+}
+
+TEST_CASE("search comes within 2% on recorded H100 gemm spaces") {
+  for (const auto& file : fs::directory_iterator("tests/data/spaces")) {
+    CAPTURE(file.path());
+    CHECK(replay(read_recordings(file.path())[0], 100, 9).median() >= 0.98);
+  }
+}
+
+}  // namespace
+}  // namespace wt
