@@ -62,6 +62,7 @@ Search::Search(SearchSpace space, std::size_t budget, std::uint64_t seed)
     open_[family].push_back(candidate);
     if (space_.groups[candidate] >= is_compiled_.size()) is_compiled_.resize(space_.groups[candidate] + 1);
   }
+  family_claims_.resize(open_.size());
 }
 
 Search::~Search() = default;
@@ -77,6 +78,7 @@ bool Search::claim(std::size_t candidate) {
   places_[candidate] = kClosed;
 
   claims_.push_back(candidate);
+  ++family_claims_[space_.families[candidate]];
   is_compiled_[space_.groups[candidate]] = true;
   if (claims_.size() < next_refit_) model_->add_sample(candidate);
   return true;
@@ -92,8 +94,7 @@ void Search::observe(std::size_t candidate, std::optional<double> time) {
 std::optional<std::size_t> Search::propose() {
   if (open_count() == 0) return std::nullopt;
   const bool is_sweeping = is_exhaustive_ && claims_.size() >= kGuidedPartOfSweep;
-  const bool is_opening =
-      claims_.size() < kOpening || successes_ < kLeastSuccesses || family_draws_ < kDrawsOfEachFamily * open_.size();
+  const bool is_opening = claims_.size() < kOpening || successes_ < kLeastSuccesses || neglected_family();
   const std::size_t chosen = is_sweeping ? draw_any() : is_opening ? choose_opening() : choose_by_model();
   claim(chosen);
   return chosen;
@@ -117,15 +118,17 @@ std::size_t Search::draw_appealing(std::size_t family, std::size_t contestants) 
   return best.second;
 }
 
-// Every family gets its turns, however small it is. With a prior, the first draws are its favourites.
-std::size_t Search::choose_opening() {
-  std::size_t family = space_.families[draw_any()];
-  while (family_draws_ < kDrawsOfEachFamily * open_.size()) {
-    const std::size_t turn = family_draws_++ % open_.size();
-    if (open_[turn].empty()) continue;
-    family = turn;
-    break;
+// Every family gets its turns, however small it is.
+std::optional<std::size_t> Search::neglected_family() const {
+  for (std::size_t family = 0; family < open_.size(); ++family) {
+    if (family_claims_[family] < kDrawsOfEachFamily && !open_[family].empty()) return family;
   }
+  return std::nullopt;
+}
+
+// With a prior, the first draws are its favourites.
+std::size_t Search::choose_opening() {
+  const std::size_t family = neglected_family().value_or(space_.families[draw_any()]);
   const bool favours_prior = !space_.prior.empty() && claims_.size() < kOpening;
   return draw_appealing(family, std::max(kContestants, favours_prior ? open_[family].size() >> claims_.size() : 0));
 }

@@ -43,6 +43,7 @@ class Search {
   [[nodiscard]] std::size_t open_count() const { return space_.size() - claims_.size(); }
   std::size_t draw_any();
   std::size_t draw_appealing(std::size_t family, std::size_t contestants);
+  [[nodiscard]] std::optional<std::size_t> neglected_family() const;
   std::size_t choose_opening();
   std::size_t choose_by_model();
   void refit();
@@ -59,11 +60,11 @@ class Search {
   std::vector<std::vector<std::size_t>> open_;  // by family
   std::vector<std::size_t> places_;             // in open_
   std::vector<std::size_t> claims_;             // in their order
-  std::vector<bool> is_compiled_;               // by group
+  std::vector<std::size_t> family_claims_;
+  std::vector<bool> is_compiled_;  // by group
 
   std::vector<double> times_;  // infinite for a failure, and NaN until observed
   std::size_t successes_ = 0;
-  std::size_t family_draws_ = 0;
   std::size_t next_refit_ = 0;  // in claims
 };
 
