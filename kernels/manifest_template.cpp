@@ -69,9 +69,16 @@ void read_tensor_map(const ManifestNode& node, const Operation& operation, const
   for (const ManifestNode& extent : node["box"].items(5)) map.box.push_back(extent.formula(scope));
   const Argument& tensor = operation.arguments[map.argument];
   if (map.box.size() != tensor.shape.size()) node.complain("box needs one extent for each of the tensor's axes");
-  const auto is_fixed = [](const Formula& formula) { return formula.reads_only(kernel_slots()); };
-  if (!std::ranges::all_of(map.box, is_fixed) || !is_fixed(map.swizzle) || !is_fixed(map.l2_promotion)) {
-    node.complain("a tensor map may depend only on options, parameters and the GPU");
+  if (!map.swizzle.reads_only(kernel_slots()) || !map.l2_promotion.reads_only(kernel_slots())) {
+    node.complain("swizzle and l2_promotion may depend only on options, parameters and the GPU");
+  }
+  // A launch reuses an encoded map for a tensor of the same size, so nothing else of the call may change the box.
+  SlotSet allowed = kernel_slots();
+  for (const Formula& extent : tensor.shape) {
+    if (const auto slot = extent.as_slot()) allowed.set(*slot);
+  }
+  if (!std::ranges::all_of(map.box, [&](const Formula& extent) { return extent.reads_only(allowed); })) {
+    node.complain("box may depend only on options, parameters, the GPU and dimensions that are axes of its tensor");
   }
 
   const std::size_t last = tensor.shape.size() - 1;

@@ -33,7 +33,7 @@ TensorMapPlan::TensorMapPlan(const Operation& operation, const TensorMapSpec& sp
       l2_promotion_(static_cast<CUtensorMapL2promotion>(
           size_code("l2_promotion", spec.l2_promotion(values), {0, 64, 128, 256}))) {
   for (std::size_t i = 0; i < rank_; ++i) {
-    box_[i] = static_cast<cuuint32_t>(spec.box[rank_ - 1 - i](values));
+    box_[i] = spec.box[rank_ - 1 - i].given(values, kernel_slots());
     extents_[i] = operation.arguments[argument_].shape[rank_ - 1 - i].given(values, kernel_slots());
   }
 }
@@ -50,6 +50,7 @@ TensorMapPlan::Geometry TensorMapPlan::geometry(const Values& call) const {
   Geometry result;
   for (std::size_t i = 0; i < rank_; ++i) result.extents[i] = extents_[i](call);
   for (std::size_t i = 0; i + 1 < rank_; ++i) result.strides[i] = stride_bytes(i, call);
+  for (std::size_t i = 0; i < rank_; ++i) result.box[i] = static_cast<cuuint32_t>(box_[i](call));
   return result;
 }
 
@@ -75,9 +76,9 @@ void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
     return;
   }
   const Geometry sizes = geometry(call);
-  WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_, address, sizes.extents.data(),
-                                 sizes.strides.data(), box_.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                 swizzle_, l2_promotion_, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  WT_CUDA(cuTensorMapEncodeTiled(
+      &map, data_type(element_bytes_), rank_, address, sizes.extents.data(), sizes.strides.data(), sizes.box.data(),
+      kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_, l2_promotion_, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
 }  // namespace wt

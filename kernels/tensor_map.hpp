@@ -26,6 +26,7 @@ class TensorMapPlan {
   struct Geometry {
     std::array<cuuint64_t, 5> extents{};
     std::array<cuuint64_t, 4> strides{};
+    std::array<cuuint32_t, 5> box{};
   };
 
   [[nodiscard]] cuuint64_t stride_bytes(std::size_t axis, const Values& call) const {
@@ -40,7 +41,7 @@ class TensorMapPlan {
   std::size_t rank_;
   std::int64_t element_bytes_;
   std::array<Formula, 5> extents_;
-  std::array<cuuint32_t, 5> box_{};
+  std::array<Formula, 5> box_;
   CUtensorMapSwizzle swizzle_;
   CUtensorMapL2promotion l2_promotion_;
 };

@@ -40,11 +40,17 @@ static_assert(sizeof(Stage) == stage_bytes && sizeof(Shared) == header_bytes);
 static_assert(split_k == 1 || sizeof(SplitSum::Inbox) == inbox_bytes);
 
 // This block's part of the problem. A step is one stage's worth of K.
+//
+// TMA is slow to fill rows past the end of x with zeros, so no tile reaches there: a lone tile has only m rows, and the
+// last of several starts early. It then stores only from first_own_token on.
 struct Work {
-  int first_token, first_weight, first_step, steps;
+  int tokens, first_own_token, first_token, first_weight, first_step, steps;
 
   __device__ explicit Work(const Arguments& args)
-      : first_token(blockIdx.y * tile_m), first_weight(blockIdx.z * tile_n) {
+      : tokens(min(int(args.m), tile_m)),
+        first_own_token(blockIdx.y * tile_m),
+        first_token(min(first_own_token, int(args.m) - tokens)),
+        first_weight(blockIdx.z * tile_n) {
     const unsigned all_steps = ceil_div(unsigned(args.k), stage_blocks * block_k);
     first_step = all_steps * blockIdx.x / split_k;
     steps = all_steps * (blockIdx.x + 1) / split_k - first_step;
@@ -56,7 +62,7 @@ struct Work {
 __device__ void produce(const Arguments& args, Shared& shared, const Work& work) {
   const Eviction weight_eviction = args.evict_first ? Eviction::kFirst : Eviction::kNormal;
   const auto load_weights = [&](int step, RingCursor at) {
-    shared.pipeline.acquire(at, sizeof(Stage));
+    shared.pipeline.acquire(at, kStageWeightBytes + stage_blocks * work.tokens * 128);
 #pragma unroll
     for (int block = 0; block < stage_blocks; ++block) {
       load_tile(&shared.stage(at.stage).w[block], args.w_map, work.first_weight, work.column(step, block),
@@ -111,7 +117,7 @@ __device__ void multiply(const Arguments& args, Shared& shared, const Work& work
     begin_multiplies();
 #pragma unroll
     for (int block = 0; block < stage_blocks; ++block) {
-      // Rows past tile_n multiply whatever follows the tile, and their sums are never used.
+      // Rows past tile_n or past the tokens multiply whatever lies there, and their sums are never used.
       start_multiply<dtype>(parts[block % kParts], stage.w[block].descriptor(first_row), stage.x[block].descriptor(),
                             block >= kParts);
     }
@@ -139,7 +145,8 @@ __device__ void consume(const Arguments& args, Shared& shared, const Work& work,
   epilogue.store<share.kMost>([&](int i) -> Epilogue<4>::Row {
     const float4 total = transposed(share.sums[i]);
     const int token = work.first_token + share.part(i) * 8 + lane.column;
-    return {share.has(i) ? token : epilogue.kNoRow, {total.x, total.y, total.z, total.w}};
+    return {share.has(i) && token >= work.first_own_token ? token : epilogue.kNoRow,
+            {total.x, total.y, total.z, total.w}};
   });
 }
 
