@@ -139,5 +139,19 @@ TEST_CASE("search comes within 2% on recorded H100 gemm spaces") {
   }
 }
 
+TEST_CASE("search meets its targets on Kernel Tuner's recordings") {
+  const fs::path folder = "../shared/data/spaces";
+  if (!fs::is_directory(folder)) test::skip("the recordings of the Benchmark Hub are not here");
+  double at_50 = 0;
+  double at_100 = 0;
+  for (const std::string name : {"convolution_A100", "convolution_A4000", "gemm_RTX_3090"}) {
+    const Recording recording = read_recordings(folder / (name + ".json.gz"))[0];
+    at_50 += replay(recording, 50, 20).median() / 3;
+    at_100 += replay(recording, 100, 20).median() / 3;
+  }
+  CHECK(at_50 >= 0.89);
+  CHECK(at_100 >= 0.98);
+}
+
 }  // namespace
 }  // namespace wt

@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::size_t kClosed = SIZE_MAX;
 
-constexpr std::size_t kOpening = 10;        // candidates before the model takes over
+constexpr std::size_t kOpening = 6;         // candidates before the model takes over
 constexpr std::size_t kLeastSuccesses = 4;  // that the model needs
 constexpr std::size_t kDrawsOfEachFamily = 2;
-constexpr std::size_t kContestants = 16;
+constexpr std::size_t kContestants = 32;
 
 // These bound the cost of a proposal, whatever the budget.
 constexpr std::size_t kMostSamples = 128;
@@ -22,15 +22,22 @@ constexpr std::size_t kLeastRefitInterval = 8;
 constexpr std::size_t kMostRefitInterval = 48;
 constexpr std::size_t kGuidedPartOfSweep = 256;
 
-constexpr std::size_t kLeaders = 4;
+constexpr std::size_t kLeaders = 6;
+constexpr float kMostLeaderSimilarity = 0.6F;  // so that one plateau cannot supply them all
 constexpr std::size_t kNearLeaders = Surrogate::kShortlist * 3 / 4;
+constexpr std::size_t kShortlistContestants = 4;
 
-// Warps, vectors and cache lines all come in powers of two. Each other value scales a candidate's worth by this.
-constexpr float kOddValueFactor = 0.6F;
 constexpr float kNewCubinFactor = 0.8F;
 
 // The fastest configs often lie next to those that exceed a limit, so a failure counts as slow, but not as the slowest.
 constexpr double kFailureQuantile = 0.75;
+
+// Warps, vectors and cache lines come in powers of two, so other sizes seldom win. A small value is more often a count,
+// of stages or splits, and may well be odd.
+float roundness_of(float value) {
+  if (is_power_of_two_or_switch(value)) return 1;
+  return value < 16 ? 0.8F : 0.35F;
+}
 
 // The better half of `most`, and an even spread of the rest.
 std::vector<std::size_t> thinned(std::vector<std::size_t> ranking, std::size_t most) {
@@ -54,7 +61,7 @@ Search::Search(SearchSpace space, std::size_t budget, std::uint64_t seed)
   space_.groups.resize(space_.size());
   for (std::size_t candidate = 0; candidate < space_.size(); ++candidate) {
     for (const float value : std::span(space_.features).subspan(candidate * space_.width, space_.width)) {
-      if (!is_power_of_two_or_switch(value)) roundness_[candidate] *= kOddValueFactor;
+      roundness_[candidate] *= roundness_of(value);
     }
     const std::size_t family = space_.families[candidate];
     if (family >= open_.size()) open_.resize(family + 1);
@@ -177,15 +184,21 @@ void Search::refit() {
 
 // The open candidates that are most like one of the leaders, and some from anywhere.
 std::vector<std::size_t> Search::choose_shortlist(const std::vector<std::size_t>& ranking) {
-  const auto leaders = std::span(ranking).first(kLeaders);
+  std::vector<std::size_t> leaders;
+  const auto likeness = [&](std::size_t candidate) {
+    float most = 0;
+    for (const std::size_t leader : leaders) most = std::max(most, model_->similarity()(leader, candidate));
+    return most;
+  };
+  for (const std::size_t candidate : ranking) {
+    if (leaders.size() < kLeaders && likeness(candidate) <= kMostLeaderSimilarity) leaders.push_back(candidate);
+  }
+
   std::vector<std::pair<float, std::size_t>> nearest;
   nearest.reserve(open_count());
   for (const auto& family : open_) {
-    for (const std::size_t candidate : family) {
-      float likeness = 0;
-      for (const std::size_t leader : leaders) likeness = std::max(likeness, model_->similarity()(leader, candidate));
-      nearest.emplace_back(-likeness, candidate);
-    }
+    for (const std::size_t candidate : family)
+      nearest.emplace_back(-likeness(candidate) * std::sqrt(roundness_[candidate]), candidate);
   }
   const bool all_fit = nearest.size() <= Surrogate::kShortlist;
   if (!all_fit) {
@@ -196,8 +209,9 @@ std::vector<std::size_t> Search::choose_shortlist(const std::vector<std::size_t>
   shortlist.reserve(Surrogate::kShortlist);
   for (const auto& [distance, candidate] : nearest) shortlist.push_back(candidate);
   for (std::size_t turn = 0; !all_fit && shortlist.size() < Surrogate::kShortlist; ++turn) {
-    const std::size_t family = turn / 2 % open_.size();
-    shortlist.push_back(turn % 2 == 0 || open_[family].empty() ? draw_any() : draw_appealing(family, kContestants));
+    // Half of these draws go to the families in turn, and half by their sizes.
+    const std::size_t family = turn % 2 == 0 ? turn / 2 % open_.size() : space_.families[draw_any()];
+    if (!open_[family].empty()) shortlist.push_back(draw_appealing(family, kShortlistContestants));
   }
   return shortlist;
 }

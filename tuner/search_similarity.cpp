@@ -7,7 +7,7 @@
 namespace wt {
 namespace {
 
-constexpr std::array kUsualWeights{0.5, 0.15, 0.15};
+constexpr std::array kUsualWeights{0.5, 0.05, 0.15};
 
 // The distinct values in order, thinned evenly to at most `most`. The largest stays.
 std::vector<float> levels_of(const std::vector<float>& column, std::size_t most) {

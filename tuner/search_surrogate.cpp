@@ -12,12 +12,15 @@ constexpr double kUsualNoise = 0.02;
 constexpr double kLeastNoise = 1e-4;  // keeps the factor sound when two samples look the same
 constexpr float kOffsetVariance = 1;
 
+// The samples crowd around the leaders, which makes the model too sure of the rest.
+constexpr double kCaution = 2;
+
 // A score follows the prior's with about this slope. The samples may overrule that, and even reverse it.
 constexpr float kPriorSlope = 0.3F;
 constexpr float kPriorSlopeVariance = 0.1F;
 
 // Each fit goes on from the weights of the last, so a few steps are enough.
-constexpr int kFitSteps = 5;
+constexpr int kFitSteps = 3;
 constexpr double kLongestStep = 0.5;  // in the logarithm of a weight
 
 // Tukey's approximation.
@@ -60,6 +63,7 @@ Surrogate::Surrogate(const SearchSpace& space) : similarity_(space), usual_weigh
   usual_weights_.push_back(kUsualNoise);
   weights_ = usual_weights_;
   std::vector<double> guesses;
+  guesses.reserve(space.prior.size());
   for (const float guess : space.prior) guesses.push_back(guess > 0 ? guess : NAN);
   for (const double score : normal_scores(guesses)) prior_scores_.push_back(std::isnan(score) ? 0 : score);
   prior_scores_.resize(space.size());
@@ -169,7 +173,7 @@ std::vector<float> Surrogate::expected_improvements(const std::vector<double>& s
     const auto share = static_cast<float>(whitened[sample]);
     for (std::size_t i = 0; i < kShortlist; ++i) means[i] += share * projections_[sample][i];
   }
-  const auto scale = static_cast<float>(scale_of(whitened, scores));
+  const auto scale = static_cast<float>(kCaution * scale_of(whitened, scores));
   std::vector<float> improvements(shortlist_.size());
   for (std::size_t i = 0; i < shortlist_.size(); ++i) {
     improvements[i] = expected_excess(means[i] + kPriorSlope * prior_scores_[shortlist_[i]] - static_cast<float>(best),
