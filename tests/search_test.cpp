@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <set>
 
 #include "base/error.hpp"
@@ -139,6 +140,18 @@ TEST_CASE("search comes within 2% on recorded H100 gemm spaces") {
   }
 }
 
+TEST_CASE("search costs little beside measuring") {
+  const Recording recording = read_recordings("tests/data/spaces/gemm_h100_m64_n4096_k4096_bf16.csv.gz")[0];
+  const SearchSpace space = describe_recording(recording);
+  for (const std::size_t budget : {std::size_t{300}, space.size()}) {
+    const std::clock_t start = std::clock();
+    run_search(space, budget, [&](std::size_t candidate) { return recording.configs[candidate].time_us; });
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    CAPTURE(budget);
+    CHECK(seconds < 5);  // with room for a build under sanitizers
+  }
+}
+
 TEST_CASE("search meets its targets on Kernel Tuner's recordings") {
   const fs::path folder = "../shared/data/spaces";
   if (!fs::is_directory(folder)) test::skip("the recordings of the Benchmark Hub are not here");
@@ -146,7 +159,8 @@ TEST_CASE("search meets its targets on Kernel Tuner's recordings") {
   double at_100 = 0;
   for (const std::string name : {"convolution_A100", "convolution_A4000", "gemm_RTX_3090"}) {
     const Recording recording = read_recordings(folder / (name + ".json.gz"))[0];
-    at_50 += replay(recording, 50, 20).median() / 3;
+    // A run either finds a lone optimum or does not, so the median of a few seeds is close to a coin's toss.
+    at_50 += replay(recording, 50, 200).median() / 3;
     at_100 += replay(recording, 100, 20).median() / 3;
   }
   CHECK(at_50 >= 0.89);
