@@ -1,12 +1,19 @@
 #include "kernels/launch_plan.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/driver.hpp"
 #include "base/error.hpp"
 
 namespace wt {
 namespace {
+
+bool reads_only(const Step& step, const SlotSet& allowed) {
+  SlotSet read = step.shared_bytes.slots() | step.dependent_launch.slots();
+  for (std::size_t i = 0; i < 3; ++i) read |= step.grid[i].slots() | step.block[i].slots() | step.cluster[i].slots();
+  return (read & ~allowed).none();
+}
 
 bool all_hold(const std::vector<Formula>& guards, const Values& call) {
   return std::ranges::all_of(guards, [&](const Formula& guard) { return guard(call) != 0; });
@@ -47,7 +54,44 @@ void LaunchPlan::load(const Cubin& cubin) {
 }
 
 void LaunchPlan::expect_calls_like(const Values& call) {
-  for (TensorMapPlan& map : tensor_maps_) map.expect_calls_like(call);
+  SlotSet sizes = dimension_slots();
+  for (std::size_t i = 0; i < kMaxArguments; ++i) sizes |= slots_between(slot::stride(i, 0), slot::argument(i + 1));
+  if (!std::ranges::all_of(steps_, [&](const Step& step) { return reads_only(step, sizes); })) return;
+
+  auto rehearsal = std::make_shared<Rehearsal>();
+  pack(call, rehearsal->arguments);
+  auto word = static_cast<std::int64_t>(tensor_maps_.size() * sizeof(CUtensorMap) / 8);
+  for (const Word& source : words_) {
+    if (!source.is_fixed && sizes[source.value]) rehearsal->same.push_back({source.value, call[source.value]});
+    if (!source.is_fixed && !sizes[source.value]) rehearsal->changed.push_back({source.value, word});
+    ++word;
+  }
+  rehearsal->bytes = word * 8;
+  rehearsal->steps.reserve(steps_.size());  // each points into itself
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    if (!prepare(step, call, nullptr, rehearsal->steps.emplace_back())) rehearsal->steps.pop_back();
+  }
+  rehearsal_ = std::move(rehearsal);
+}
+
+inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream) const {
+  if (!rehearsal_) return false;
+  std::int64_t difference = 0;
+  for (const auto& [slot, value] : rehearsal_->same) difference |= call[slot] ^ value;
+  if (difference != 0) return false;
+
+  Arguments arguments;
+  std::memcpy(&arguments, &rehearsal_->arguments, rehearsal_->bytes);
+  for (const auto& [slot, word] : rehearsal_->changed) arguments.words[word] = call[slot];
+  auto* map = reinterpret_cast<CUtensorMap*>(arguments.words.data());
+  for (const TensorMapPlan& plan : tensor_maps_) plan.readdress(call, *map++);
+  void* parameter = &arguments;
+  for (const DriverCall& step : rehearsal_->steps) {
+    CUlaunchConfig config = step.config;
+    config.hStream = stream;
+    WT_CUDA(cuLaunchKernelEx(&config, step.function, &parameter, nullptr));
+  }
+  return true;
 }
 
 bool LaunchPlan::admits(const Values& call) const { return all_hold(shape_guards_, call) && admits_layout(call); }
@@ -89,6 +133,7 @@ bool LaunchPlan::prepare(std::size_t step, const Values& call, CUstream stream, 
 }
 
 void LaunchPlan::launch(const Values& call, CUstream stream) const {
+  if (launch_as_rehearsed(call, stream)) return;
   Arguments arguments;
   pack(call, arguments);
   void* parameter = &arguments;

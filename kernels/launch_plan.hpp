@@ -54,6 +54,22 @@ class LaunchPlan {
     std::uint32_t value;
   };
 
+  // One call, prepared in full. Another with the same sizes and strides needs only its addresses and scalars put in.
+  struct Rehearsal {
+    struct Source {
+      std::size_t slot;
+      std::int64_t value_or_word;
+    };
+    std::vector<Source> same;     // a slot, and the value that it must have
+    std::vector<Source> changed;  // a slot, and the word that it goes to
+    std::vector<DriverCall> steps;
+    std::size_t bytes;
+    Arguments arguments;
+  };
+
+  bool launch_as_rehearsed(const Values& call, CUstream stream) const;
+
+  std::shared_ptr<const Rehearsal> rehearsal_;
   std::vector<Formula> shape_guards_;
   std::vector<Formula> layout_guards_;
   std::vector<TensorMapPlan> tensor_maps_;

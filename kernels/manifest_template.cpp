@@ -72,13 +72,9 @@ void read_tensor_map(const ManifestNode& node, const Operation& operation, const
   if (!map.swizzle.reads_only(kernel_slots()) || !map.l2_promotion.reads_only(kernel_slots())) {
     node.complain("swizzle and l2_promotion may depend only on options, parameters and the GPU");
   }
-  // A launch reuses an encoded map for a tensor of the same size, so nothing else of the call may change the box.
-  SlotSet allowed = kernel_slots();
-  for (const Formula& extent : tensor.shape) {
-    if (const auto slot = extent.as_slot()) allowed.set(*slot);
-  }
+  const SlotSet allowed = kernel_slots() | dimension_slots();
   if (!std::ranges::all_of(map.box, [&](const Formula& extent) { return extent.reads_only(allowed); })) {
-    node.complain("box may depend only on options, parameters, the GPU and dimensions that are axes of its tensor");
+    node.complain("box may depend only on options, parameters, dimensions and the GPU");
   }
 
   const std::size_t last = tensor.shape.size() - 1;

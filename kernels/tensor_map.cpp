@@ -46,39 +46,24 @@ bool TensorMapPlan::admits(const Values& call) const {
   return call[slot::argument(argument_)] % 16 == 0;
 }
 
-TensorMapPlan::Geometry TensorMapPlan::geometry(const Values& call) const {
-  Geometry result;
-  for (std::size_t i = 0; i < rank_; ++i) result.extents[i] = extents_[i](call);
-  for (std::size_t i = 0; i + 1 < rank_; ++i) result.strides[i] = stride_bytes(i, call);
-  for (std::size_t i = 0; i < rank_; ++i) result.box[i] = static_cast<cuuint32_t>(box_[i](call));
-  return result;
-}
-
-void TensorMapPlan::expect_calls_like(const Values& call) {
-  encode(call, expected_map_);
-  expected_ = geometry(call);
-}
-
-inline bool TensorMapPlan::is_expected(const Values& call) const {
-  for (std::size_t i = 0; i < rank_; ++i) {
-    if (static_cast<cuuint64_t>(extents_[i](call)) != expected_.extents[i]) return false;
-    if (i + 1 < rank_ && stride_bytes(i, call) != expected_.strides[i]) return false;
-  }
-  return true;
-}
-
 void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
   static constexpr std::array<cuuint32_t, 5> kUnitSteps{1, 1, 1, 1, 1};
-  void* address = std::bit_cast<void*>(call[slot::argument(argument_)]);
-  if (is_expected(call)) {
-    map = expected_map_;
-    WT_CUDA(cuTensorMapReplaceAddress(&map, address));
-    return;
+  std::array<cuuint64_t, 5> extents{};
+  std::array<cuuint64_t, 4> strides{};
+  std::array<cuuint32_t, 5> box{};
+  for (std::size_t i = 0; i < rank_; ++i) {
+    extents[i] = extents_[i](call);
+    box[i] = static_cast<cuuint32_t>(box_[i](call));
+    if (i + 1 < rank_) strides[i] = stride_bytes(i, call);
   }
-  const Geometry sizes = geometry(call);
-  WT_CUDA(cuTensorMapEncodeTiled(
-      &map, data_type(element_bytes_), rank_, address, sizes.extents.data(), sizes.strides.data(), sizes.box.data(),
-      kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_, l2_promotion_, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_,
+                                 std::bit_cast<void*>(call[slot::argument(argument_)]), extents.data(), strides.data(),
+                                 box.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_, l2_promotion_,
+                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+}
+
+void TensorMapPlan::readdress(const Values& call, CUtensorMap& map) const {
+  WT_CUDA(cuTensorMapReplaceAddress(&map, std::bit_cast<void*>(call[slot::argument(argument_)])));
 }
 
 }  // namespace wt

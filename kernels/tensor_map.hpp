@@ -16,27 +16,16 @@ class TensorMapPlan {
   // for those formulas.
   [[nodiscard]] bool admits(const Values& call) const;
 
-  // Later calls with this size and these strides only replace the address, which takes a quarter of the time.
-  void expect_calls_like(const Values& call);
-
   void encode(const Values& call, CUtensorMap& map) const;
+  // For a map that was encoded with the same size and strides. This takes a quarter of the time.
+  void readdress(const Values& call, CUtensorMap& map) const;
 
  private:
   // The driver counts axes from the innermost.
-  struct Geometry {
-    std::array<cuuint64_t, 5> extents{};
-    std::array<cuuint64_t, 4> strides{};
-    std::array<cuuint32_t, 5> box{};
-  };
-
   [[nodiscard]] cuuint64_t stride_bytes(std::size_t axis, const Values& call) const {
     return call[slot::stride(argument_, rank_ - 2 - axis)] * element_bytes_;
   }
-  [[nodiscard]] Geometry geometry(const Values& call) const;
-  [[nodiscard]] bool is_expected(const Values& call) const;
 
-  CUtensorMap expected_map_{};
-  Geometry expected_;  // its extents are zero until there is one, and so match no call
   std::size_t argument_;
   std::size_t rank_;
   std::int64_t element_bytes_;

@@ -13,9 +13,21 @@ double real(const std::string& text) { return parse_real(text).value_or(0); }
 
 }  // namespace
 
-Measurer::Answer Measurer::ask(const Message& request, Seconds limit) {
+void Measurer::drop_worker() {
+  worker_.reset();
+  problem_is_loaded_ = false;
+  sent_cubins_.clear();
+}
+
+Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std::function<void()>& meanwhile) {
   if (!worker_) worker_.emplace("measure");
   worker_->channel().send(request);
+  try {
+    meanwhile();
+  } catch (...) {
+    drop_worker();  // or its reply would answer the next request
+    throw;
+  }
   const bool answered = worker_->channel().wait(limit);
   const auto reply = answered ? worker_->channel().receive() : std::nullopt;
 
@@ -30,11 +42,7 @@ Measurer::Answer Measurer::ask(const Message& request, Seconds limit) {
   } else {
     answer.reply.assign(reply->begin() + 1, reply->end());
   }
-  if (answer.failure.outcome == Outcome::kTimeout || answer.failure.outcome == Outcome::kFault) {
-    worker_.reset();
-    problem_is_loaded_ = false;
-    sent_cubins_.clear();
-  }
+  if (answer.failure.outcome == Outcome::kTimeout || answer.failure.outcome == Outcome::kFault) drop_worker();
   return answer;
 }
 
@@ -83,11 +91,11 @@ void Measurer::append(Message& request, const Contender& contender) {
                   contender.cubin->key, is_new ? contender.cubin->image : ""});
 }
 
-Verdict Measurer::screen(const Contender& contender, double best_us) {
+Verdict Measurer::screen(const Contender& contender, double best_us, const std::function<void()>& meanwhile) {
   load_problem();
   Message request{"screen", fmt::format("{}", best_us)};
   append(request, contender);
-  const Answer answer = ask(request, deadline_);
+  const Answer answer = ask(request, deadline_, meanwhile);
   return answer.failure.outcome == Outcome::kOk ? Verdict{Outcome::kOk, real(answer.reply[0]), ""} : answer.failure;
 }
 

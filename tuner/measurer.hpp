@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "cache/records.hpp"
@@ -32,7 +33,8 @@ class Measurer {
   void set_problem(const Operation& operation, const Problem& problem, const Cubin& harness, const Cubin& reference);
 
   // Verifies, and times quickly. Once one sample is clearly over `best_us`, it takes no more.
-  Verdict screen(const Contender& contender, double best_us);
+  // `meanwhile` runs here while the GPU works.
+  Verdict screen(const Contender& contender, double best_us, const std::function<void()>& meanwhile);
 
   // Verifies again, and times carefully, in turns with each other and with the operation's baseline.
   FinalTimes compare(const std::vector<Contender>& finalists, double rough_us, bool with_baseline);
@@ -44,7 +46,9 @@ class Measurer {
     Verdict failure;
   };
 
-  Answer ask(const Message& request, Seconds limit);
+  Answer ask(
+      const Message& request, Seconds limit, const std::function<void()>& meanwhile = [] {});
+  void drop_worker();
   Message demand(const Message& request);
   void load_problem();
   void append(Message& request, const Contender& contender);

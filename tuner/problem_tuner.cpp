@@ -163,8 +163,8 @@ void ProblemTuner::measure_next(Search& search) {
   }
   const Queued next = *ready;
   queue_.erase(ready);
-  const Verdict verdict = screen(next);
   ++result_.measured;
+  const Verdict verdict = screen(next, [&] { fill_queue(search); });
   record(next.candidate, verdict);
   search.observe(next.candidate, time_of(verdict));
   best_us_ = std::min(best_us_, time_of(verdict).value_or(INFINITY));
@@ -176,7 +176,7 @@ void ProblemTuner::measure_next(Search& search) {
                     fmt::format("{}: {} measured, best {:.2f} us", title_, result_.measured, best_us_));
 }
 
-Verdict ProblemTuner::screen(const Queued& queued) {
+Verdict ProblemTuner::screen(const Queued& queued, const std::function<void()>& meanwhile) {
   try {
     static_cast<void>(queued.cubin.get());
   } catch (const Error& error) {
@@ -185,7 +185,7 @@ Verdict ProblemTuner::screen(const Queued& queued) {
     return {Outcome::kNoCompile, 0, std::string(log.substr(0, log.find('\n')))};
   }
   load_problem();
-  return measurer_.screen({configs_[queued.candidate], &queued.cubin.get()}, best_us_);
+  return measurer_.screen({configs_[queued.candidate], &queued.cubin.get()}, best_us_, meanwhile);
 }
 
 void ProblemTuner::load_problem() {

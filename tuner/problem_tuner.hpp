@@ -12,7 +12,7 @@
 namespace wt {
 
 struct TuneSettings {
-  std::size_t evaluations = 200;  // for a typical problem
+  std::size_t evaluations = 128;  // for a typical problem
   std::optional<double> seconds;  // for the whole run
   Seconds deadline{10};
   bool uses_shipped = true;
@@ -49,7 +49,8 @@ class ProblemTuner {
   [[nodiscard]] double share_done() const;
   void fill_queue(Search& search);
   void measure_next(Search& search);
-  Verdict screen(const Queued& queued);
+  Verdict screen(
+      const Queued& queued, const std::function<void()>& meanwhile = [] {});
   void load_problem();
   void record(std::size_t candidate, const Verdict& verdict);
   void save();

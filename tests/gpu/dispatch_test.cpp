@@ -54,6 +54,9 @@ TEST_CASE("every kind of match gives the right result", "[gpu]") {
   CHECK(check("m=24 n=1024 k=2048", dense, deployed.prepared) == WARPTUNE_MATCH_NEARBY);
   CHECK(check("m=300 n=72 k=64", dense, deployed.prepared) == WARPTUNE_MATCH_NEARBY);
   check("m=4 n=1024 k=2048", {.offset = 1, .rotates = false}, deployed.prepared);
+  // The same sizes as the kernel's first call, at other addresses and then with other strides.
+  CHECK(check("m=4 n=1024 k=2048", {.offset = 64, .rotates = false}, deployed.prepared) == WARPTUNE_MATCH_EXACT);
+  CHECK(check("m=4 n=1024 k=2048", {.row_padding = 8, .rotates = false}, deployed.prepared) == WARPTUNE_MATCH_EXACT);
   check("m=0 n=1024 k=2048", dense, deployed.prepared);
   check("m=4 n=1024 k=133", dense, deployed.prepared);
   CHECK(check("m=4 n=1024 k=2048 dtype=fp16", dense, warptune::Table(deployed.path).prepare("gemm", "dtype=fp16")) ==
