@@ -10,6 +10,8 @@ find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
+find_file(WARPTUNE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist REQUIRED)
+find_file(WARPTUNE_CHART_JS_LICENCE copyright PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH REQUIRED)
 
 # CUDA's libraries are loaded at run time, so the build needs only the headers. FindCUDAToolkit would demand nvcc,
 # which NVIDIA's runtime packages do not have.

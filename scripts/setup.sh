@@ -1,8 +1,9 @@
 # Sourced by ./run: installs the system's packages, and finds or fetches NVRTC and the CUDA headers.
 
 build_packages=(g++ cmake ninja-build libsqlite3-dev zlib1g-dev libboost-program-options-dev libfmt-dev
-  libtomlplusplus-dev nlohmann-json3-dev libxxhash-dev tao-pegtl-dev libcsv-dev)
+  libtomlplusplus-dev nlohmann-json3-dev libxxhash-dev tao-pegtl-dev libcsv-dev libjs-chart.js)
 test_packages=(catch2 librapidcheck-dev pkg-config procps python3)
+if grep -qsx ID=debian /etc/os-release; then test_packages+=(chromium); fi # Ubuntu's only installs a snap
 
 # Cubins from CUDA 12.9 load on the drivers of both CUDA 12 and 13.
 cuda_wheels=(nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86)

@@ -6,3 +6,4 @@ target_compile_definitions(warptune PRIVATE WARPTUNE_VERSION="${PROJECT_VERSION}
 file(RELATIVE_PATH lib_from_bin "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_target_properties(warptune PROPERTIES INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
 install(TARGETS warptune)
+include(report.cmake)
