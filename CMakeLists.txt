@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(warptune VERSION 0.1.0 LANGUAGES CXX)
 
 option(WARPTUNE_TESTS "Build the tests and the benchmarks" OFF)
+option(WARPTUNE_PYTHON "Build the Python module, which needs nanobind" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -43,4 +44,8 @@ if(WARPTUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+
+if(WARPTUNE_PYTHON)
+  add_subdirectory(python)
 endif()

@@ -7,6 +7,11 @@ tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 tracked '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' | xargs clang-format-16 --dry-run --Werror
 
+python_files() { tracked 'python/*.py' 'python/*.pyi' 'bench/*.py'; }
+python_files | xargs .deps/venv/bin/ruff format --quiet --diff
+python_files | xargs .deps/venv/bin/ruff check --quiet
+python_files | xargs .deps/venv/bin/mypy --no-error-summary
+
 # A layer may include only itself and those before it.
 layers=(base kernels cache workloads runtime tuner tools tests)
 for ((i = 0; i < ${#layers[@]} - 1; ++i)); do

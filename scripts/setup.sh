@@ -2,8 +2,11 @@
 
 build_packages=(g++ cmake ninja-build libsqlite3-dev zlib1g-dev libboost-program-options-dev libfmt-dev
   libtomlplusplus-dev nlohmann-json3-dev libxxhash-dev tao-pegtl-dev libcsv-dev libjs-chart.js)
-test_packages=(catch2 librapidcheck-dev pkg-config procps python3)
+test_packages=(catch2 librapidcheck-dev pkg-config procps git python3 python3-dev python3-venv)
 if grep -qsx ID=debian /etc/os-release; then test_packages+=(chromium); fi # Ubuntu's only installs a snap
+
+venv="$root/.deps/venv"
+python_tools=(nanobind==3.1.0 scikit-build-core==1.2.1 ruff==0.17.8 mypy==2.5.0)
 
 # Cubins from CUDA 12.9 load on the drivers of both CUDA 12 and 13.
 cuda_wheels=(nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86)
@@ -20,6 +23,15 @@ install_packages() {
   echo "Installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq &&
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+} >&2
+
+# The environment sees the system's packages, so that the tests find torch where it is installed.
+install_python_tools() {
+  [[ $(cat "$venv/installed" 2>/dev/null) != "${python_tools[*]}" ]] || return 0
+  echo "Installing ${python_tools[*]}"
+  python3 -m venv --system-site-packages "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --ignore-installed "${python_tools[@]}"
+  echo "${python_tools[*]}" >"$venv/installed"
 } >&2
 
 is_usable_cuda() {

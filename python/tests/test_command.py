@@ -1,0 +1,28 @@
+"""What works with neither torch nor a GPU."""
+
+import warptune
+from support import Case, run_python
+
+
+class CommandTest(Case):
+    def test_import_leaves_torch_alone(self) -> None:
+        result = run_python("-c", "import sys, warptune; assert 'torch' not in sys.modules")
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_the_command_has_the_version_of_the_package(self) -> None:
+        self.assertIn(warptune.__version__, run_python("-m", "warptune", "--version").stdout)
+
+    def test_the_command_keeps_its_exit_status(self) -> None:
+        self.assertEqual(run_python("-m", "warptune", "ops", "absent").returncode, 1)
+
+    def test_tune_returns_a_winner_for_each_combination(self) -> None:
+        winners = warptune.tune("gemm", m=[1, 16], n=256, k=256, bias=True, gpu="a100", budget=2)
+        self.assertCountEqual([(w["problem"]["m"], w["problem"]["bias"]) for w in winners], [(1, True), (16, True)])
+
+    def test_a_failed_tune_raises(self) -> None:
+        with self.assertRaisesRegex(RuntimeError, "exited with 1"):
+            warptune.tune("gemm", m=1, gpu="a100")
+
+    def test_a_missing_table_is_named(self) -> None:
+        with self.assertRaisesRegex((ValueError, RuntimeError), "absent.db"):
+            warptune.use_table(self.folder / "absent.db")

@@ -1,0 +1,59 @@
+import copy
+from unittest import mock
+
+import warptune
+from support import HAS_TORCH, GpuCase
+
+if HAS_TORCH:
+    import torch
+
+    from tensors import assert_rounds_to, product, random
+
+
+class LinearTest(GpuCase):
+    def setUp(self) -> None:
+        torch.manual_seed(0)
+        layers = [torch.nn.Linear(256, 128), torch.nn.ReLU(), torch.nn.Linear(128, 64, bias=False)]
+        self.original = torch.nn.Sequential(*layers).to("cuda", torch.bfloat16)
+        self.model = copy.deepcopy(self.original)
+        self.report = warptune.patch(self.model)
+        self.x = random(2, 8, 256)
+
+    def assert_agrees(self, actual: "torch.Tensor", expected: "torch.Tensor") -> None:
+        torch.testing.assert_close(actual, expected, rtol=0.02, atol=0.02 * expected.abs().max().item())
+
+    def test_keys_and_results_stay(self) -> None:
+        self.assertEqual((self.report.patched, self.report.skipped), (["0", "2"], {}))
+        self.assertEqual(list(self.model.state_dict()), list(self.original.state_dict()))
+        with torch.no_grad():
+            self.assert_agrees(self.model(self.x), self.original(self.x))
+
+    def test_only_few_rows_go_to_gemm(self) -> None:
+        with mock.patch("warptune.nn.gemm", wraps=warptune.gemm) as gemm:
+            self.model(random(65, 256))
+            self.assertEqual(gemm.call_count, 0)
+            self.model(random(64, 256))
+            self.assertEqual(gemm.call_count, 2)
+
+    def test_weights_may_change(self) -> None:
+        layer = self.model[0]
+        with torch.no_grad():
+            for assign in (False, True):
+                layer(self.x)
+                weight, bias = random(128, 256), random(128)
+                layer.load_state_dict({"weight": weight, "bias": bias}, assign=assign)
+                assert_rounds_to(layer(self.x), product(self.x, weight, bias))
+            assert_rounds_to(layer.cpu().float()(self.x.cpu().float()), product(self.x, weight, bias).cpu())
+
+    def test_training(self) -> None:
+        for model in (self.model, self.original):
+            model[0](self.x).square().sum().backward()
+        self.assert_agrees(self.model[0].weight.grad, self.original[0].weight.grad)
+
+    def test_compile(self) -> None:
+        with torch.no_grad():
+            self.assert_agrees(torch.compile(self.model, fullgraph=True)(self.x), self.original(self.x))
+
+    def test_a_subclass_is_left_alone(self) -> None:
+        attention = torch.nn.MultiheadAttention(64, 4, device="cuda", dtype=torch.bfloat16)
+        self.assertEqual(list(warptune.patch(attention).skipped), ["out_proj"])

@@ -1,0 +1,3 @@
+from warptune._command import main
+
+main()

@@ -1,0 +1,69 @@
+"""The `warptune` command, which the package carries."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from warptune._table import cache_flags, forget_table
+
+COMMAND = Path(__file__).parent / "bin" / "warptune"
+
+Setting = str | int | bool
+
+
+def main() -> NoReturn:
+    os.execv(COMMAND, [COMMAND, *sys.argv[1:]])
+
+
+def tune(
+    op: str | os.PathLike[str] | None = None,
+    /,
+    *,
+    budget: int | str | None = None,
+    gpu: str | None = None,
+    flags: Sequence[str] = (),
+    **problem: Setting | Iterable[Setting],
+) -> list[dict[str, Any]]:
+    """Runs `warptune tune` and returns its winners, which later calls use.
+
+    `tune("gemm", m=[1, 16], n=8192, k=8192, dtype="fp8")` tunes each combination. `flags` are further words for the
+    command. Progress and errors go to stderr.
+    """
+    words = [] if op is None else [os.fspath(op)]
+    words += setting_words(problem)
+    words += [f"--{name}={value}" for name, value in (("budget", budget), ("gpu", gpu)) if value is not None]
+    try:
+        return run_json("tune", *words, *flags, show_progress=True)
+    finally:
+        forget_table()  # a run that fails may still have stored some winners
+
+
+def run_json(*words: str, show_progress: bool = False) -> list[dict[str, Any]]:
+    result = subprocess.run(
+        [COMMAND, *words, *cache_flags(), "--json"],
+        stdout=subprocess.PIPE,
+        stderr=None if show_progress else subprocess.PIPE,
+        text=True,
+    )
+    if result.returncode != 0:
+        reason = (result.stderr or "its reason is on stderr").strip()
+        raise RuntimeError(f"`warptune {' '.join(words)}` exited with {result.returncode}: {reason}")
+    rows: list[dict[str, Any]] = json.loads(result.stdout)
+    return rows
+
+
+def setting_words(settings: Mapping[str, Setting | Iterable[Setting]]) -> list[str]:
+    """Spells dimensions and options as the command and libruntime take them: `m=1,16`, `bias=true`."""
+    return [f"{name}={_spelled(value)}" for name, value in settings.items()]
+
+
+def _spelled(value: Setting | Iterable[Setting]) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return ",".join(map(_spelled, value))
+    return str(value)
