@@ -16,7 +16,7 @@ Setting = str | int | bool
 
 
 def main() -> NoReturn:
-    os.execv(COMMAND, [COMMAND, *sys.argv[1:]])
+    os.execv(COMMAND, [str(COMMAND), *sys.argv[1:]])
 
 
 def tune(
