@@ -91,7 +91,7 @@ def _new_output(x: Tensor, w: Tensor, dtype: torch.dtype) -> Tensor:
     except ValueError:
         name, tensor = ("x", x) if x.ndim != 2 else ("w", w)
         raise ValueError(f"{name} must have 2 axes, not {tensor.ndim}") from None
-    return x.new_empty((m, n), dtype=dtype)
+    return x.new_empty(m, n, dtype=dtype)  # torch parses a tuple of sizes more slowly
 
 
 def _launch(
