@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t kMaxColumns = 256;
 constexpr std::size_t kMaxRows = 1'000'000;
+constexpr std::size_t kMaxCells = 32'000'000;  // counting the empty ones that pad short rows
 constexpr std::size_t kHeaderSearchBytes = 64 << 10;
 constexpr std::string_view kDigits = "0123456789";
 
@@ -27,21 +28,24 @@ struct Collector {
   CsvRow row{1, {}};
   int last_ending = 0;
   bool too_large = false;
+  std::size_t widest = 0;
 
   static void on_cell(void* bytes, std::size_t size, void* self) {
     auto& collector = *static_cast<Collector*>(self);
     std::string_view cell = size > 0 ? trim({static_cast<const char*>(bytes), size}) : "";
     if (cell.starts_with('\'') && needs_apostrophe(cell.substr(1))) cell.remove_prefix(1);
-    collector.too_large |= collector.row.cells.size() == kMaxColumns || collector.rows.size() > kMaxRows;
+    collector.too_large |= collector.row.cells.size() == kMaxColumns || collector.rows.size() > kMaxRows ||
+                           collector.rows.size() * collector.widest > kMaxCells;
     if (!collector.too_large) collector.row.cells.emplace_back(cell);
   }
 
   static void on_row_end(int ending, void* self) {
-    auto& [rows, row, last_ending, too_large] = *static_cast<Collector*>(self);
+    auto& [rows, row, last_ending, too_large, widest] = *static_cast<Collector*>(self);
     const bool completes_crlf = ending == '\n' && last_ending == '\r' && row.cells.empty();
     last_ending = ending;
     if (completes_crlf) return;
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    widest = std::max(widest, row.cells.size());
     if (!row.cells.empty()) rows.push_back(row);
     row = {row.number + 1, {}};
   }
@@ -144,7 +148,7 @@ CsvTable read_csv_with_any(std::string_view text, const std::vector<std::vector<
       const auto first_rows = collect(text.substr(0, kHeaderSearchBytes), separator).rows;
       if (std::ranges::none_of(first_rows, [&](const CsvRow& row) { return names_all(row, required); })) continue;
       Collector all = collect(text, separator);
-      if (all.too_large) reject("it has more than {} columns or {} rows", kMaxColumns, kMaxRows);
+      if (all.too_large) reject("it has more than {} columns, {} rows or {} cells", kMaxColumns, kMaxRows, kMaxCells);
       return to_table(std::move(all.rows), required, separator);
     }
   }
