@@ -108,7 +108,7 @@ TEST_CASE("a CSV file reads the same however a spreadsheet saved it") {
   CHECK_THROWS_WITH(parse_winners(header + "\naxpy,5,axpy,threads=64,fast,X,90,1,2,3,4\n"), has("row 3: time_us"));
   CHECK_THROWS_WITH(parse_winners(header + "axpy,5,axpy,threads=64,1,5,X,90,1,2,3,4\n"), has("row 2 has 12 cells"));
   const std::string wide = "op,template,config,gpu" + std::string(200, ',') + "last\n";
-  CHECK_THROWS_WITH(parse_winners(wide + fmt::format("{}", fmt::join(std::vector(200'000, "a"), "\n"))),
+  CHECK_THROWS_WITH(parse_winners(wide + fmt::format("{}", fmt::join(std::vector<std::string>(200'000, "a"), "\n"))),
                     has("32000000 cells"));
   CHECK_THROWS_WITH(parse_winners("{\"a\":" + std::string(100'000, '[')), has("nests more than 64"));
 }

@@ -96,7 +96,7 @@ Command tune_command() {
   return {"tune", kWorkloadUsage, "Find and store the fastest correct config for each problem",
           with_workload_flags(
               {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
-               {"budget", "N|Ns", "candidates for each problem (default: 128), or seconds for the run, as in 30s"},
+               {"budget", "N|Ns", "candidates for each problem (default: 200), or seconds for the run, as in 30s"},
                {"exhaustive", nullptr, "measure every candidate"},
                {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
                {"no-shipped", nullptr, "ignore the measurements that come with warptune"},

@@ -32,8 +32,8 @@ std::size_t Budget::evaluations(const Task& task) const {
   return static_cast<std::size_t>(std::ceil(static_cast<double>(evaluations_) * weight(task)));
 }
 
-Allowance Budget::take(const Task& task, std::size_t gpus, Clock::time_point now) {
-  const double share = std::min(weight(task) * static_cast<double>(gpus) / weight_left_, 1.);
+Allowance Budget::take(const Task& task, std::size_t lanes, Clock::time_point now) {
+  const double share = std::min(weight(task) * static_cast<double>(lanes) / weight_left_, 1.);
   weight_left_ -= weight(task);
   if (!end_) return {evaluations(task), std::nullopt};
   return {evaluations(task), now + std::chrono::duration_cast<Clock::duration>((*end_ - now) * share)};

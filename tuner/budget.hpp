@@ -25,9 +25,10 @@ class Budget {
 
   [[nodiscard]] std::size_t evaluations(const Task& task) const;
 
-  // Call `expect` for every task that needs tuning, and then `take` as each one starts on one of `gpus` GPUs.
+  // Call `expect` for every task that needs tuning, and then `take` as each one starts on one of `lanes` that run side
+  // by side.
   void expect(const Task& task) { weight_left_ += weight(task); }
-  Allowance take(const Task& task, std::size_t gpus, std::chrono::steady_clock::time_point now);
+  Allowance take(const Task& task, std::size_t lanes, std::chrono::steady_clock::time_point now);
 
  private:
   [[nodiscard]] double weight(const Task& task) const;

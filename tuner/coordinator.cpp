@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t kHints = 8;
 
+// Problems that share a GPU. While one waits for its compilers or its search, another measures.
+constexpr std::size_t kLanes = 3;
+
 // A problem's own failure is its result. A failure of the cache ends the run.
 void attempt(TuneResult& result, const std::function<void()>& action) {
   try {
@@ -57,7 +60,7 @@ Gpu require_profile(const std::string& name) {
 }
 
 Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSettings& settings)
-    : settings_(settings), first_measurer_(0, settings.deadline) {
+    : settings_(settings), first_measurer_(settings.deadline) {
   std::vector<Gpu> local;
   try {
     local = first_measurer_.list_gpus();
@@ -88,31 +91,44 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
   }
   if (open.empty()) return results;
   if (can_measure()) {
-    measure(store, open, budget);
+    turns_ = std::vector<std::mutex>(ordinals_.size());
+    const bool shares = open.size() > ordinals_.size() && std::ranges::all_of(ordinals_, [&](int ordinal) {
+                          return first_measurer_.is_shareable(ordinal);
+                        });
+    measure(store, open, budget, shares ? kLanes : 1);
+    // A problem may have failed only for the memory that the other lanes held.
+    std::erase_if(open, [](const TuneResult* result) { return result->winner.has_value(); });
+    for (TuneResult* result : open) *result = shares ? TuneResult{result->task} : *result;
+    if (shares && !open.empty()) measure(store, open, budget, 1);
   } else {
     predict(store, open);
   }
   return results;
 }
 
-void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget) {
+void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget, std::size_t lanes) {
   for (const TuneResult* result : open) budget.expect(result->task);
-  first_measurer_.use_device(ordinals_[0]);
-  first_measurer_.warm_up(settings_.times_baseline && open[0]->task.operation->baseline);
+  const std::size_t threads = std::min(lanes * ordinals_.size(), open.size());
+  const auto start = [&](Measurer& measurer, std::size_t thread) {
+    measurer.use_device(ordinals_[thread % ordinals_.size()], turns_[thread % ordinals_.size()]);
+    measurer.warm_up(settings_.times_baseline && open[0]->task.operation->baseline);
+  };
+  start(first_measurer_, 0);
   auto neighbours = gather_neighbours(store, open, gpu_, settings_.uses_shipped);
   Progress progress(open.size());
   std::mutex mutex;
   std::size_t next = 0;
   std::exception_ptr failure;
 
-  const auto work = [&](Measurer& measurer) {
+  const auto work = [&](Measurer& measurer, std::size_t thread) {
     std::unique_lock lock(mutex);
     try {
+      if (thread > 0) start(measurer, thread);
       while (next < open.size()) {
         TuneResult& result = *open[next++];
         Neighbours& known = neighbours.at(result.task.operation.get());
         const std::vector<Config> hints = known.configs_near(result.task.problem, kHints);
-        const Allowance allowance = budget.take(result.task, ordinals_.size(), std::chrono::steady_clock::now());
+        const Allowance allowance = budget.take(result.task, threads, std::chrono::steady_clock::now());
         lock.unlock();
         attempt(result,
                 [&] { ProblemTuner(store, measurer, progress, settings_, gpu_, result).run(hints, allowance); });
@@ -128,13 +144,13 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
   };
   {
     std::vector<std::jthread> others;
-    for (std::size_t i = 1; i < std::min(ordinals_.size(), open.size()); ++i) {
+    for (std::size_t i = 1; i < threads; ++i) {
       others.emplace_back([&, i] {
-        Measurer measurer(ordinals_[i], settings_.deadline);
-        work(measurer);
+        Measurer measurer(settings_.deadline);
+        work(measurer, i);
       });
     }
-    work(first_measurer_);
+    work(first_measurer_, 0);
   }
   if (failure) std::rethrow_exception(failure);
 }

@@ -17,13 +17,14 @@ class Coordinator {
   std::vector<TuneResult> run(Store& store, const std::vector<Task>& tasks);
 
  private:
-  void measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget);
+  void measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget, std::size_t lanes);
   void predict(Store& store, const std::vector<TuneResult*>& open) const;
 
   TuneSettings settings_;
   Measurer first_measurer_;
   Gpu gpu_;
   std::vector<int> ordinals_;
+  std::vector<std::mutex> turns_;  // one for each of those GPUs
 };
 
 // The profile of that name. The error lists the known ones.

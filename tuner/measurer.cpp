@@ -20,6 +20,7 @@ void Measurer::drop_worker() {
 }
 
 Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std::function<void()>& meanwhile) {
+  const auto lock = turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
   if (!worker_) worker_.emplace("measure");
   worker_->channel().send(request);
   try {
@@ -62,7 +63,12 @@ std::vector<Gpu> Measurer::list_gpus() {
   return gpus;
 }
 
-void Measurer::use_device(int ordinal) { ordinal_ = ordinal; }
+bool Measurer::is_shareable(int ordinal) { return demand({"is_shareable", std::to_string(ordinal)}).at(0) == "true"; }
+
+void Measurer::use_device(int ordinal, std::mutex& turn) {
+  ordinal_ = ordinal;
+  turn_ = &turn;
+}
 
 void Measurer::warm_up(bool with_baseline) {
   if (!worker_) worker_.emplace("measure");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <set>
 
 #include "cache/records.hpp"
@@ -21,11 +22,14 @@ struct FinalTimes {
 // Measures on one GPU, through a process that is replaced whenever a kernel faults or overruns the deadline.
 class Measurer {
  public:
-  Measurer(int ordinal, Seconds deadline) : ordinal_(ordinal), deadline_(deadline) {}
+  explicit Measurer(Seconds deadline) : deadline_(deadline) {}
 
   // This process never starts CUDA itself.
   std::vector<Gpu> list_gpus();
-  void use_device(int ordinal);
+  // Whether several processes may have a context on the device at once.
+  bool is_shareable(int ordinal);
+  // Measurers of one GPU hold `turn` for each request, so that they never disturb each other's times.
+  void use_device(int ordinal, std::mutex& turn);
   // Starts the slow parts of the set-up, and does not wait for them.
   void warm_up(bool with_baseline);
 
@@ -53,7 +57,8 @@ class Measurer {
   void load_problem();
   void append(Message& request, const Contender& contender);
 
-  int ordinal_;
+  int ordinal_ = 0;
+  std::mutex* turn_ = nullptr;
   Seconds deadline_;
   std::optional<WorkerProcess> worker_;
   const Operation* operation_ = nullptr;

@@ -20,6 +20,7 @@ class MeasuringWorker {
   Message answer(const Message& request) {
     try {
       if (request[0] == "gpus") return describe_gpus();
+      if (request[0] == "is_shareable") return is_shareable(std::stoi(request[1]));
       if (request[0] == "problem") return set_problem(request);
       return request[0] == "screen" ? screen(request) : compare(request);
     } catch (const Error& error) {
@@ -48,6 +49,14 @@ class MeasuringWorker {
       }
     }
     return reply;
+  }
+
+  static Message is_shareable(int ordinal) {
+    CUdevice device = 0;
+    int mode = 0;
+    WT_CUDA(cuDeviceGet(&device, ordinal));
+    WT_CUDA(cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device));
+    return {name_of(Outcome::kOk), fmt::format("{}", mode == CU_COMPUTEMODE_DEFAULT)};
   }
 
   void start_device(const std::string& ordinal) {

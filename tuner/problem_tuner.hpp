@@ -12,7 +12,7 @@
 namespace wt {
 
 struct TuneSettings {
-  std::size_t evaluations = 128;  // for a typical problem
+  std::size_t evaluations = 200;  // for a typical problem
   std::optional<double> seconds;  // for the whole run
   Seconds deadline{10};
   bool uses_shipped = true;
