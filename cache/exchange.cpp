@@ -107,6 +107,7 @@ Fields fields_of(const CsvTable& table, const CsvRow& row) {
 std::vector<Winner> from_csv(std::string_view text) {
   const CsvTable table = read_csv(text, {"op", "template", "config", "gpu"});
   std::vector<Winner> winners;
+  winners.reserve(table.rows.size());
   for (const CsvRow& row : table.rows) {
     winners.push_back(in_context(fmt::format("row {}", row.number), [&] { return to_winner(fields_of(table, row)); }));
   }

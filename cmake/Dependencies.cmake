@@ -20,4 +20,4 @@ if(NOT EXISTS "${WARPTUNE_CUDA_ROOT}/include/cuda.h" OR NOT EXISTS "${WARPTUNE_C
   message(FATAL_ERROR "${WARPTUNE_CUDA_ROOT}/include lacks cuda.h or nvrtc.h. Set WARPTUNE_CUDA_ROOT, or use ./run.")
 endif()
 find_library(WARPTUNE_NVRTC NAMES libnvrtc.so.13 libnvrtc.so.12 HINTS "${WARPTUNE_CUDA_ROOT}" PATH_SUFFIXES lib64 lib
-             NO_CACHE REQUIRED)
+             NO_DEFAULT_PATH NO_CACHE REQUIRED)
