@@ -256,6 +256,8 @@ void ProblemTuner::decide() {
   for (auto finalists = choose_finalists(); !finalists.empty() && !result_.winner; finalists = choose_finalists()) {
     std::vector<CubinFuture> cubins;
     std::vector<Contender> contenders;
+    cubins.reserve(finalists.size());
+    contenders.reserve(finalists.size());
     for (const std::size_t candidate : finalists)
       cubins.push_back(store_.cubin(operation_, configs_[candidate], values_));
     for (std::size_t i = 0; i < finalists.size(); ++i) contenders.push_back({configs_[finalists[i]], &cubins[i].get()});
