@@ -157,8 +157,11 @@ Baseline read_baseline(const ManifestNode& node, const Operation& operation, con
   node.allow_only({"library", "tensors", "settings"});
   Baseline baseline{.library = node["library"].string()};
   static_cast<void>(node["library"].one_of({"cuBLASLt"}));
-  node["tensors"].allow_only({"a", "b", "d", "a_scale", "b_scale", "bias"});
-  if (node["settings"]) node["settings"].allow_only({"transpose_b"});
+  node["tensors"].allow_only({"a", "b", "c", "d", "a_scale", "b_scale", "bias"});
+  if (node["settings"]) {
+    node["settings"].allow_only(
+        {"applies", "competes", "transpose_b", "fast_accumulate", "row_scales", "relu", "gelu_tanh"});
+  }
   for (const ManifestNode& role : node["tensors"].entries(kMaxArguments)) {
     baseline.tensors.emplace(role.name(), tensor_named(role, operation));
   }

@@ -6,6 +6,7 @@
 #include "tools/command.hpp"
 #include "tools/lookup.hpp"
 #include "tools/text_table.hpp"
+#include "tools/workload.hpp"
 #include "tuner/benchmark.hpp"
 #include "tuner/problem_tuner.hpp"
 
@@ -14,6 +15,18 @@ namespace {
 
 std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, const Gpu& gpu) {
   std::vector<Task> tasks;
+  if (invocation.has("model") || invocation.has("shapes")) {
+    tasks = read_workload(invocation);
+    for (Task& task : tasks) {
+      const auto stored = table.operations.find(task.operation->name);
+      if (stored == table.operations.end() || table.defines(*task.operation)) continue;
+      task = {stored->second, parse_problem(*stored->second, brief_text(*task.operation, task.problem))};
+    }
+    return tasks;
+  }
+  for (const char* flag : {"tp", "ep", "m", "dtype"}) {
+    if (invocation.has(flag)) reject("--{} needs --model", flag);
+  }
   if (!invocation.words.empty()) {
     const OperationPtr operation = operation_revisions(table, invocation.operation_word()).dispatched;
     for (const Problem& problem : parse_problems(*operation, invocation.assignments()))
@@ -44,7 +57,9 @@ class Report {
                speedup_cell(baseline.alone, ours.alone), time_cell(ours.host), time_cell(bare_host_us),
                time_cell(baseline.host)});
     const auto times = [](const CallTimes& us) {
-      return Json{{"chained_us", us.chained}, {"alone_us", us.alone}, {"host_us", us.host}};
+      Json all{{"chained_us", us.chained}};
+      if (us.host > 0) all.update({{"alone_us", us.alone}, {"host_us", us.host}});
+      return all;
     };
     rows_.push_back({{"op", operation.name},
                      {"problem", assignments_json(problem_text(operation, task.problem))},
@@ -54,7 +69,7 @@ class Report {
                      {"config", assignments_json(selection.config)},
                      {"warptune", times(ours)},
                      {"baseline", baseline.chained > 0 ? times(baseline) : Json()},
-                     {"bare_host_us", bare_host_us},
+                     {"bare_host_us", bare_host_us > 0 ? Json(bare_host_us) : Json()},
                      {"share_of_limit", roofline.share}});
     if (baseline.chained > 0 && ours.chained > 0 && operation.baseline) {
       speedups_[fmt::format("{} {} over {}", operation.name, options_text(operation, task.problem.options),
@@ -111,10 +126,11 @@ int bench(const Invocation& invocation) {
         check_problem(operation, task.problem, gpu);
         const Values values = problem_values(operation, task.problem, gpu);
         Workbench workbench(harness, operation, values, cubin_of(compile_job(operation, operation.reference, values)));
-        const warptune::Operation prepared =
-            library.prepare(table.defines(operation) ? operation.name : invocation.operation_word(),
-                            options_text(operation, task.problem.options));
-        report.add(task, gpu, benchmark(prepared, operation, workbench, cubin_of));
+        const bool is_known =
+            table.defines(operation) || std::ranges::count(builtin_operation_names(), operation.name) > 0;
+        const warptune::Operation prepared = library.prepare(is_known ? operation.name : invocation.operation_word(),
+                                                             options_text(operation, task.problem.options));
+        report.add(task, gpu, benchmark(prepared, operation, workbench, cubin_of, invocation.has("quick")));
       } catch (const std::runtime_error& error) {
         errors.push_back(fmt::format("warptune: {}: {}\n", title, error.what()));
       }
@@ -129,10 +145,12 @@ int bench(const Invocation& invocation) {
 }  // namespace
 
 Command bench_command() {
-  return {"bench",
-          "[OP NAME=VALUE[,VALUE...]...]",
+  return {"bench", "[OP NAME=VALUE[,VALUE...]... | --model FILE [--tp N] | --shapes FILE] [OPTION=VALUE...]",
           "Check and time problems through libruntime, beside the vendor's library (default: all in the cache)",
-          {{"device", "N", "the GPU's CUDA ordinal (default: 0)"}, kCacheFlag, kJsonFlag},
+          with_workload_flags({{"quick", nullptr, "take only the back-to-back times, in fewer rounds"},
+                               {"device", "N", "the GPU's CUDA ordinal (default: 0)"},
+                               kCacheFlag,
+                               kJsonFlag}),
           bench};
 }
 

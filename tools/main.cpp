@@ -7,6 +7,7 @@
 #include "tools/prune.hpp"
 #include "tools/replay.hpp"
 #include "tools/report.hpp"
+#include "tools/try.hpp"
 #include "tools/workload.hpp"
 #include "tuner/compiler_pool.hpp"
 #include "tuner/measurer.hpp"
@@ -15,9 +16,9 @@ namespace wt {
 namespace {
 
 int run(const std::vector<std::string>& words) {
-  const std::vector commands{tune_command(),   shapes_command(), lookup_command(), bench_command(),
-                             export_command(), import_command(), ops_command(),    check_command(),
-                             prune_command(),  replay_command(), report_command()};
+  const std::vector commands{tune_command(),  shapes_command(), lookup_command(), bench_command(),
+                             try_command(),   export_command(), import_command(), ops_command(),
+                             check_command(), prune_command(),  replay_command(), report_command()};
   if (words.size() == 2 && words[0] == kWorkerFlag) {
     (words[1] == "compile" ? run_compiling_worker : run_measuring_worker)();
     return 0;

@@ -11,6 +11,6 @@ std::vector<Launcher> cublaslt_algorithms(const Operation& operation, const Valu
 void preload_cublaslt();
 
 // The fastest algorithm of the operation's baseline library, if it has one that can do this problem here.
-std::optional<Launcher> best_baseline(const Operation& operation, Workbench& bench);
+std::optional<Launcher> best_baseline(const Operation& operation, Workbench& bench, double rough_us);
 
 }  // namespace wt

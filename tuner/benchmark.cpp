@@ -10,10 +10,11 @@ namespace wt {
 namespace {
 
 constexpr int kRounds = 9;
+constexpr int kQuickRounds = 5;
 
 // Batches stay short of the driver's queue, which would make the host wait for the GPU.
 std::vector<double> host_us(const std::vector<std::function<void()>>& arms, CUstream stream, double call_us) {
-  constexpr int kCalls = 32;
+  const int calls = call_us > 200 ? 8 : 32;
   const int rounds = static_cast<int>(std::clamp(1000 / call_us, 3., 41.));
   std::vector<std::vector<double>> samples(arms.size());
   for (int round = 0; round < rounds; ++round) {
@@ -21,9 +22,9 @@ std::vector<double> host_us(const std::vector<std::function<void()>>& arms, CUst
       WT_CUDA(cuStreamSynchronize(stream));
       arms[arm]();
       const auto start = std::chrono::steady_clock::now();
-      for (int call = 0; call < kCalls; ++call) arms[arm]();
+      for (int call = 0; call < calls; ++call) arms[arm]();
       samples[arm].push_back(
-          std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kCalls);
+          std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / calls);
     }
   }
   std::vector<double> medians;
@@ -56,7 +57,7 @@ class BareLaunch {
 }  // namespace
 
 BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, Workbench& bench,
-                          const std::function<Cubin(const CompileJob&)>& cubin_of) {
+                          const std::function<Cubin(const CompileJob&)>& cubin_of, bool is_quick) {
   const Harness& harness = bench.harness();
   auto arguments = bench.arguments(bench.call(0));
   BenchmarkResult result{prepared.select(arguments.data(), arguments.size())};
@@ -69,7 +70,14 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
     fail(ErrorKind::kInternal, "the result is wrong: {}", complaint);
   }
   const double rough_us = screen_us(bench, ours, bench.verified_us(), 0);
-  const std::optional<Launcher> baseline = best_baseline(operation, bench);
+  const std::optional<Launcher> baseline = best_baseline(operation, bench, rough_us);
+  if (is_quick) {
+    const auto times =
+        interleaved_us(bench, baseline ? std::vector{ours, *baseline} : std::vector{ours}, rough_us, kQuickRounds);
+    result.ours.chained = times[0];
+    if (baseline) result.baseline.chained = times[1];
+    return result;
+  }
 
   const auto after_ordinary = [&](const Launcher& launch) -> Launcher {
     return [&harness, launch](const Values& call, CUstream stream) {

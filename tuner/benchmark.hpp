@@ -21,8 +21,8 @@ struct BenchmarkResult {
 };
 
 // Checks what libruntime launches for the bench's problem, and times it in turns with the operation's baseline.
-// `cubin_of` supplies the selected kernel's code, for the bare launch.
+// `cubin_of` supplies the selected kernel's code, for the bare launch. A quick run takes only the chained times.
 BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, Workbench& bench,
-                          const std::function<Cubin(const CompileJob&)>& cubin_of);
+                          const std::function<Cubin(const CompileJob&)>& cubin_of, bool is_quick);
 
 }  // namespace wt

@@ -106,6 +106,13 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
   return results;
 }
 
+Measurer& Coordinator::sole_measurer() {
+  turns_ = std::vector<std::mutex>(1);
+  first_measurer_.use_device(ordinals_.at(0), turns_[0]);
+  first_measurer_.warm_up(settings_.times_baseline);
+  return first_measurer_;
+}
+
 void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget, std::size_t lanes) {
   for (const TuneResult* result : open) budget.expect(result->task);
   const std::size_t threads = std::min(lanes * ordinals_.size(), open.size());

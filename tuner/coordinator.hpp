@@ -16,6 +16,9 @@ class Coordinator {
   // A problem that fails gets an error in its result, and the others go on.
   std::vector<TuneResult> run(Store& store, const std::vector<Task>& tasks);
 
+  // For measuring on the first GPU without `run`.
+  Measurer& sole_measurer();
+
  private:
   void measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget, std::size_t lanes);
   void predict(Store& store, const std::vector<TuneResult*>& open) const;

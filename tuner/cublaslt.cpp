@@ -17,6 +17,7 @@ namespace wt {
 namespace {
 
 constexpr std::size_t kWorkspaceBytes = 64 << 20;
+constexpr std::int32_t kOuterVectorScales = 3;  // CUDA 12.8's header has no name for it
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS)
@@ -65,16 +66,21 @@ class Matmul {
  public:
   Matmul(const Operation& operation, const Values& call) : operation_(operation), call_(call) {
     check(api_.cublasLtMatmulDescInit_internal(&description_, sizeof description_, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    const auto& settings = operation.baseline->settings;
-    if (const auto found = settings.find("transpose_b"); found != settings.end() && found->second(call) != 0) {
-      set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+    if (is_set("transpose_b")) set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+    if (is_set("fast_accumulate")) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+    if (is_set("row_scales")) {
+      set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, kOuterVectorScales);
+      set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, kOuterVectorScales);
     }
     if (const auto scale = tensor("b_scale")) set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, call[slot::argument(*scale)]);
     if (const auto scale = tensor("a_scale")) set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, call[slot::argument(*scale)]);
+    unsigned epilogue = is_set("relu") ? CUBLASLT_EPILOGUE_RELU : is_set("gelu_tanh") ? CUBLASLT_EPILOGUE_GELU : 0;
     if (const auto bias = tensor("bias")) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+      epilogue |= CUBLASLT_EPILOGUE_BIAS;
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, call[slot::argument(*bias)]);
+      set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(dtype_of(operation.arguments[*bias], call)));
     }
+    if (epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
   }
 
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms() {
@@ -84,7 +90,7 @@ class Matmul {
                                                     &kWorkspaceBytes, sizeof kWorkspaceBytes));
     std::vector<cublasLtMatmulHeuristicResult_t> found(16);
     int count = 0;
-    check(api_.cublasLtMatmulAlgoGetHeuristic(api_.handle, &description_, &b_.layout, &a_.layout, &d_.layout,
+    check(api_.cublasLtMatmulAlgoGetHeuristic(api_.handle, &description_, &b_.layout, &a_.layout, &c_.layout,
                                               &d_.layout, &preference, static_cast<int>(found.size()), found.data(),
                                               &count));
     found.resize(count);
@@ -93,10 +99,9 @@ class Matmul {
 
   void launch(const cublasLtMatmulAlgo_t& algorithm, const Values& call, CUstream stream) {
     const float one = 1;
-    const float zero = 0;
     const auto data = [&](const Matrix& matrix) { return std::bit_cast<void*>(call[matrix.slot]); };
-    check(api_.cublasLtMatmul(api_.handle, &description_, &one, data(b_), &b_.layout, data(a_), &a_.layout, &zero,
-                              data(d_), &d_.layout, data(d_), &d_.layout, &algorithm, api_.workspace.pointer(),
+    check(api_.cublasLtMatmul(api_.handle, &description_, &one, data(b_), &b_.layout, data(a_), &a_.layout, &beta_,
+                              data(c_), &c_.layout, data(d_), &d_.layout, &algorithm, api_.workspace.pointer(),
                               kWorkspaceBytes, stream));
   }
 
@@ -105,6 +110,11 @@ class Matmul {
     std::size_t slot;
     cublasLtMatrixLayoutOpaque_t layout;
   };
+
+  [[nodiscard]] bool is_set(const char* setting) const {
+    const auto found = operation_.baseline->settings.find(setting);
+    return found != operation_.baseline->settings.end() && found->second(call_) != 0;
+  }
 
   [[nodiscard]] std::optional<std::size_t> tensor(std::string_view role) const {
     const auto found = operation_.baseline->tensors.find(role);
@@ -134,7 +144,9 @@ class Matmul {
   cublasLtMatmulDescOpaque_t description_{};
   Matrix a_ = matrix("a");
   Matrix b_ = matrix("b");
+  Matrix c_ = matrix(tensor("c") ? "c" : "d");
   Matrix d_ = matrix("d");
+  float beta_ = tensor("c") ? 1 : 0;
 };
 
 }  // namespace
@@ -149,6 +161,8 @@ void preload_cublaslt() {
 
 std::vector<Launcher> cublaslt_algorithms(const Operation& operation, const Values& call) {
   std::vector<Launcher> launchers;
+  const Scope& settings = operation.baseline->settings;
+  if (settings.contains("applies") && settings.at("applies")(call) == 0) return launchers;
   try {
     const auto matmul = std::make_shared<Matmul>(operation, call);
     for (const auto& found : matmul->algorithms()) {

@@ -109,7 +109,8 @@ class MeasuringWorker {
     std::vector<Launcher> arms = contenders(request);
     const std::size_t count = arms.size();
     if (request[0] == "compare_with_baseline") {
-      if (auto baseline = best_baseline(*operation_, *bench_)) arms.push_back(std::move(*baseline));
+      if (auto baseline = best_baseline(*operation_, *bench_, std::stod(request[1])))
+        arms.push_back(std::move(*baseline));
     }
     const std::vector<double> times = interleaved_us(*bench_, arms, std::stod(request[1]), kFinalRounds);
     Message reply{name_of(Outcome::kOk)};

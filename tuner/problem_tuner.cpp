@@ -177,13 +177,7 @@ void ProblemTuner::measure_next(Search& search) {
 }
 
 Verdict ProblemTuner::screen(const Queued& queued, const std::function<void()>& meanwhile) {
-  try {
-    static_cast<void>(queued.cubin.get());
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kCompile) throw;
-    const std::string_view log = error.what();
-    return {Outcome::kNoCompile, 0, std::string(log.substr(0, log.find('\n')))};
-  }
+  if (const auto failure = compile_failure(queued.cubin)) return *failure;
   load_problem();
   return measurer_.screen({configs_[queued.candidate], &queued.cubin.get()}, best_us_, meanwhile);
 }
@@ -196,8 +190,7 @@ void ProblemTuner::load_problem() {
 void ProblemTuner::record(std::size_t candidate, const Verdict& verdict) {
   const Config& config = configs_[candidate];
   verdicts_[candidate] = verdict;
-  unsaved_.push_back({fingerprint(operation_, config, values_), compiler_version(), operation_.revision,
-                      template_of(operation_, config).name, config_text(operation_, config), verdict});
+  unsaved_.push_back(make_measurement(operation_, config, values_, verdict));
 }
 
 void ProblemTuner::save() {

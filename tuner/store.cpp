@@ -19,6 +19,26 @@ void await(const Operation& operation, const Winner& record, const CubinFuture& 
 
 bool is_ready(const CubinFuture& cubin) { return cubin.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
 
+std::optional<Verdict> compile_failure(const CubinFuture& cubin) {
+  try {
+    static_cast<void>(cubin.get());
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kCompile) throw;
+    const std::string_view log = error.what();
+    return Verdict{Outcome::kNoCompile, 0, std::string(log.substr(0, log.find('\n')))};
+  }
+}
+
+Measurement make_measurement(const Operation& operation, const Config& config, const Values& values, Verdict verdict) {
+  return {fingerprint(operation, config, values),
+          compiler_version(),
+          operation.revision,
+          template_of(operation, config).name,
+          config_text(operation, config),
+          std::move(verdict)};
+}
+
 CubinFuture Store::cubin(const CompileJob& job) {
   const std::lock_guard lock(mutex_);
   if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;

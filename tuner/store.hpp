@@ -59,5 +59,9 @@ class Store {
 };
 
 bool is_ready(const CubinFuture& cubin);
+// Waits for the cubin. The verdict on its configs if it does not compile.
+std::optional<Verdict> compile_failure(const CubinFuture& cubin);
+
+Measurement make_measurement(const Operation& operation, const Config& config, const Values& values, Verdict verdict);
 
 }  // namespace wt

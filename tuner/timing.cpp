@@ -26,8 +26,9 @@ class Replay {
 };
 
 std::size_t calls_in(const Workbench& bench, double total_us, double call_us, double most) {
-  return std::min(static_cast<std::size_t>(std::clamp(total_us / call_us, call_us > 5000 ? 1. : 3., most)),
-                  bench.copies());
+  // Back-to-back calls overlap by a few microseconds, which no longer shows in a long one.
+  const double least = call_us > 1000 ? 1 : call_us > 200 ? 2 : 3;
+  return std::min(static_cast<std::size_t>(std::clamp(total_us / call_us, least, most)), bench.copies());
 }
 
 }  // namespace

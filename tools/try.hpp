@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tools/command.hpp"
+
+namespace wt {
+
+Command try_command();
+
+}  // namespace wt
