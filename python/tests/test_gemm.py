@@ -49,7 +49,7 @@ class GemmTest(GpuCase):
         wrong: list[tuple[str, Any]] = [
             *[(name, value.cpu()) for name, value in (("x", self.x), ("w", self.w), ("bias", self.bias), ("out", out))],
             ("x", self.x.float()),
-            ("x", self.x[0]),
+            ("x", self.x[0, 0]),
             ("x", self.x.T.contiguous().T),
             ("w", self.w.half()),
             ("w", self.w[:, :128]),

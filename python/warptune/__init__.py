@@ -3,19 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from warptune._command import tune
-from warptune._native import version as __version__
-from warptune._table import use_table
+from warptune import _native
+from warptune._command import tune as tune
+from warptune._table import use_table as use_table
 
-__all__ = ["Operation", "__version__", "gemm", "load_op", "nn", "patch", "tune", "use_table"]
+__version__ = _native.version
 
 if TYPE_CHECKING:
-    from warptune import nn
-    from warptune._gemm import gemm
-    from warptune._operation import Operation, load_op
-    from warptune.nn import patch
+    from warptune import nn as nn
+    from warptune._gemm import gemm as gemm
+    from warptune._operation import Operation as Operation
+    from warptune._operation import load_op as load_op
+    from warptune.nn import patch as patch
 else:
-    _NEEDS_TORCH = {"gemm": "_gemm", "Operation": "_operation", "load_op": "_operation", "nn": "nn", "patch": "nn"}
+    _NEEDS_TORCH = {
+        "Operation": "_operation",
+        "gemm": "_gemm",
+        "load_op": "_operation",
+        "nn": "nn",
+        "patch": "nn",
+    }
+    __all__ = ["__version__", "tune", "use_table", *_NEEDS_TORCH]
 
     def __getattr__(name: str) -> object:
         """Imports torch on first use, so that tuning works without it and the command starts quickly."""

@@ -1,20 +1,43 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 version: str
 
+class Operation: ...
+
 class Table:
     def __init__(self, path: str = ..., /) -> None: ...
+    def prepare(self, op: str, options: str, /) -> Operation: ...
 
-class Launcher:
+class Framework:
     def __init__(
         self,
-        table: Table,
-        op: str,
-        options: str,
-        names: Sequence[str],
         tensor_type: type,
-        allocate_scratch: Callable[[int, int], object],
+        parameter_type: type,
+        dtype_type: type,
+        is_grad_enabled: Callable[[], bool],
+        mark_written: Callable[[tuple[Any, ...]], None],
         /,
     ) -> None: ...
-    def launch(self, *values: object) -> None: ...
-    def select(self, *values: object) -> tuple[str, str, str, str]: ...
+    def signature(self, positional: tuple[Any, ...], named: dict[str, Any], plain_only: bool, /) -> bytes | None: ...
+
+class Step:
+    def __init__(self, operation: Operation, allocate_scratch: Callable[[tuple[int]], object], /) -> None: ...
+    def add_tensor(
+        self, name: str, slot: int, byte_offset: int, dtype: int, shape: Sequence[int], strides: Sequence[int], /
+    ) -> None: ...
+    def add_number(self, name: str, number: float, /) -> None: ...
+
+class Replay:
+    def __init__(
+        self,
+        framework: Framework,
+        device: int,
+        allocators: Sequence[Callable[[], object]],
+        steps: Sequence[Step],
+        written: Sequence[int],
+        result: int | Sequence[int] | None,
+        /,
+    ) -> None: ...
+    def run(self, positional: tuple[Any, ...], named: dict[str, Any], /) -> Any: ...
+    def select(self, positional: tuple[Any, ...], named: dict[str, Any], /) -> list[tuple[str, str, str, str]]: ...

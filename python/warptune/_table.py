@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Hashable
+from typing import Any
 
-from warptune._native import Launcher, Table
+from warptune._native import Operation, Table
 
-# Everything that was prepared from the current table. Each caller has its own kind of key.
-launchers: dict[Hashable, Launcher] = {}
+# The calls that were recorded with the current table, by function and signature.
+recorded: dict[Hashable, Any] = {}
+_operations: dict[tuple[str, str], Operation] = {}
 
 _path: str | None = None
 _table: Table | None = None
@@ -16,22 +18,24 @@ def use_table(path: str | os.PathLike[str] | None = None) -> None:
     """Reads a cache or an exported table, or else the default cache, for all later calls and for `tune`."""
     global _path, _table
     absolute = None if path is None else os.path.abspath(path)
-    _path, _table = absolute, _open(absolute)
-    launchers.clear()
+    table = _open(absolute)
+    forget_table()
+    _path, _table = absolute, table
 
 
-def current_table() -> Table:
+def prepare(op: str, options: str) -> Operation:
     global _table
     if _table is None:
         _table = _open(_path)
-    return _table
+    return _operations.get((op, options)) or _operations.setdefault((op, options), _table.prepare(op, options))
 
 
 def forget_table() -> None:
     """Makes the next call read the file again."""
     global _table
     _table = None
-    launchers.clear()
+    _operations.clear()
+    recorded.clear()
 
 
 def cache_flags() -> list[str]:
