@@ -1,0 +1,1 @@
+"""One module for each operation, with a function `cases` that yields `harness.Case`s."""
