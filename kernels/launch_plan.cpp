@@ -61,6 +61,10 @@ void LaunchPlan::expect_calls_like(const Values& call) {
   auto rehearsal = std::make_shared<Rehearsal>();
   pack(call, rehearsal->arguments);
   auto word = static_cast<std::int64_t>(tensor_maps_.size() * sizeof(CUtensorMap) / 8);
+  for (std::size_t i = 0; i < tensor_maps_.size(); ++i) {
+    if (tensor_maps_[i].is_usable(call)) rehearsal->usable_maps |= 1U << i;
+    if (tensor_maps_[i].is_optional()) ++word;
+  }
   for (const Word& source : words_) {
     if (!source.is_fixed && sizes[source.value]) rehearsal->same.push_back({source.value, call[source.value]});
     if (!source.is_fixed && !sizes[source.value]) rehearsal->changed.push_back({source.value, word});
@@ -84,7 +88,13 @@ inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream)
   std::memcpy(&arguments, &rehearsal_->arguments, rehearsal_->bytes);
   for (const auto& [slot, word] : rehearsal_->changed) arguments.words[word] = call[slot];
   auto* map = reinterpret_cast<CUtensorMap*>(arguments.words.data());
-  for (const TensorMapPlan& plan : tensor_maps_) plan.readdress(call, *map++);
+  unsigned usable_maps = rehearsal_->usable_maps;
+  for (const TensorMapPlan& plan : tensor_maps_) {
+    const bool is_usable = plan.is_usable(call);
+    if (is_usable != ((usable_maps & 1) != 0)) return false;  // the address is aligned differently
+    if (is_usable) plan.readdress(call, *map);
+    ++map, usable_maps >>= 1;
+  }
   void* parameter = &arguments;
   for (const DriverCall& step : rehearsal_->steps) {
     CUlaunchConfig config = step.config;
@@ -102,8 +112,16 @@ bool LaunchPlan::admits_layout(const Values& call) const {
 
 void LaunchPlan::pack(const Values& call, Arguments& arguments) const {
   auto* map = reinterpret_cast<CUtensorMap*>(arguments.words.data());
-  for (const TensorMapPlan& plan : tensor_maps_) plan.encode(call, *map++);
-  auto* word = reinterpret_cast<std::int64_t*>(map);
+  auto* word = reinterpret_cast<std::int64_t*>(map + tensor_maps_.size());
+  for (const TensorMapPlan& plan : tensor_maps_) {
+    const bool is_usable = plan.is_usable(call);
+    if (is_usable) {
+      plan.encode(call, *map++);
+    } else {
+      *map++ = {};
+    }
+    if (plan.is_optional()) *word++ = is_usable ? 1 : 0;
+  }
   for (const Word& source : words_) *word++ = source.is_fixed ? source.value : call[source.value];
 }
 

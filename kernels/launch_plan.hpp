@@ -63,6 +63,7 @@ class LaunchPlan {
     std::vector<Source> same;     // a slot, and the value that it must have
     std::vector<Source> changed;  // a slot, and the word that it goes to
     std::vector<DriverCall> steps;
+    unsigned usable_maps = 0;  // a bit for each
     std::size_t bytes;
     Arguments arguments;
   };

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <sstream>
 
 #include "base/dtype.hpp"
 #include "base/text.hpp"
@@ -33,10 +32,21 @@ void check_column_name(const ManifestNode& node) {
 
 Dimension read_dimension(const ManifestNode& node) {
   if (!node.is_table()) return {node.name(), node.integer(0, kMaxInt), kMaxInt};
-  node.allow_only({"example", "max", "lookup"});
+  node.allow_only({"example", "default", "max", "lookup"});
+  if (node["example"] && node["default"]) node.complain("give either example or default");
   const std::int64_t max = node["max"] ? node["max"].integer(0, kMaxSize) : kMaxInt;
-  return {node.name(), node["example"].integer(0, max), max,
+  return {node.name(), node["default"] ? 0 : node["example"].integer(0, max), max,
           static_cast<LookupRole>(node["lookup"].one_of({"exact", "nearest", "ignored"}))};
+}
+
+void read_dimension_defaults(const ManifestNode& dimensions, Operation& operation, const Scope& scope) {
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    const ManifestNode node = dimensions[operation.dimensions[i].name];
+    if (!node.is_table() || !node["default"]) continue;
+    const Formula& size = operation.dimensions[i].default_value.emplace(node["default"].placed_formula(scope));
+    if (!size.reads_only(option_slots() | slots_between(slot::dimension(0), slot::dimension(i))))
+      node["default"].complain("a default may depend only on options and earlier dimensions");
+  }
 }
 
 Choice read_choice(const ManifestNode& node, Scope& scope) {
@@ -105,8 +115,11 @@ Argument read_argument(const ManifestNode& node, const Scope& scope) {
     node["example"].blamed_for([&] { return scalar_bits(dtype_of(argument, Values{}), argument.example); });
     return argument;
   }
-  node.allow_only({"dtype", "shape", "when", "access", "uniform", "indices_below", "in_l2"});
+  node.allow_only({"dtype", "shape", "when", "access", "written_when", "uniform", "indices_below", "in_l2"});
   argument.access = static_cast<Access>(node["access"].one_of({"in", "out", "inout"}));
+  argument.written = node["written_when"].formula(scope, 1);
+  if (node["written_when"] && (argument.access != Access::kInOut || !argument.written.reads_only(option_slots())))
+    node["written_when"].complain("written_when is for an inout tensor, and may depend only on options");
   argument.in_l2 = node["in_l2"].flag();
   argument.generator = read_generator(node, scope);
   return argument;
@@ -125,7 +138,7 @@ void declare_tensor(const Argument& argument, std::size_t index, Scope& scope) {
 void read_signature(const ManifestNode& root, Operation& operation, Scope& scope) {
   for (const ManifestNode& node : root["dimensions"].entries(kMaxDimensions)) {
     check_column_name(node);
-    node.check_member(operation);
+    node.check_member(operation, node.name());
     node.declare(scope, node.name(), Formula::of_slot(slot::dimension(operation.dimensions.size())));
     operation.dimensions.push_back(read_dimension(node));
   }
@@ -134,8 +147,9 @@ void read_signature(const ManifestNode& root, Operation& operation, Scope& scope
     check_column_name(node);
     node.declare_constant(scope, node.name(), Formula::of_slot(slot::option(operation.options.size() - 1)));
   }
+  read_dimension_defaults(root["dimensions"], operation, scope);
   for (const ManifestNode& node : root["arguments"].entries(kMaxArguments)) {
-    node.check_member(operation);
+    node.check_member(operation, node.name());
     operation.arguments.push_back(read_argument(node, scope));
     if (!operation.arguments.back().is_scalar())
       declare_tensor(operation.arguments.back(), operation.arguments.size() - 1, scope);
@@ -171,36 +185,20 @@ Baseline read_baseline(const ManifestNode& node, const Operation& operation, con
 }
 
 // Leaves out headers that no kernel includes, so that an edit to one of them is no new revision.
-SourceFiles used_files(const Operation& operation) {
+SourceFiles used_files(const Operation& operation, const std::vector<Manifest>& manifests) {
   SourceFiles used = reachable_sources(operation.files, operation.reference.source);
-  used.insert(*operation.files.find(kManifestFile));
+  for (const Manifest& manifest : manifests) used.insert(*operation.files.find(manifest.file));
   for (const Template& kernel : operation.templates) used.merge(reachable_sources(operation.files, kernel.source));
   return used;
-}
-
-toml::table parse_toml(const SourceFiles& files, const std::string& path) {
-  const auto manifest = files.find(kManifestFile);
-  if (manifest == files.end()) reject("{} is missing", path);
-  // toml++ limits the nesting of values but not of dotted keys, which it walks recursively.
-  std::istringstream lines(manifest->second);
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    if (std::ranges::count(line, '.') > 256) reject("{}:{}: a line holds more than 256 dots", path, number);
-  }
-  try {
-    return toml::parse(manifest->second, path);
-  } catch (const toml::parse_error& error) {
-    reject("{}:{}: {}", path, error.source().begin.line, error.description());
-  }
 }
 
 }  // namespace
 
 OperationPtr parse_operation(const std::string& name, const SourceFiles& files, const std::string& location) {
-  const toml::table document = parse_toml(files, fs::path(location.empty() ? name : location) / kManifestFile);
-  const ManifestNode root(&document, kManifestFile, document);
-  root.allow_only({"description", "bytes", "flops", "flops_per_clock", "require", "dimensions", "options", "arguments",
-                   "define", "reference", "baseline", "templates"});
+  const std::vector<Manifest> manifests = parse_manifests(files, location.empty() ? name : location);
+  const ManifestNode root(manifests);
+  root.allow_only({"extends", "description", "bytes", "flops", "flops_per_clock", "require", "dimensions", "options",
+                   "arguments", "define", "inputs", "reference", "baseline", "templates"});
 
   Operation operation{
       .name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
@@ -219,13 +217,14 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
     if (node) node.complain(fmt::format("the reference is not tuned, so it takes no {}", key));
   }
   operation.reference = read_template(root["reference"], operation, scope, definitions);
-  operation.reference.is_reference = true;
+  operation.reference.role = TemplateRole::kReference;
+  if (root["inputs"]) operation.inputs = read_inputs(root["inputs"], operation.reference, scope);
   for (const ManifestNode& node : root["templates"].entries(32)) {
     operation.templates.push_back(read_template(node, operation, scope, definitions));
   }
   if (operation.templates.empty()) root["templates"].complain("an operation needs a [templates.NAME] table");
 
-  operation.files = used_files(operation);
+  operation.files = used_files(operation, manifests);
   operation.revision = digest_of(operation.files);
   return std::make_shared<const Operation>(std::move(operation));
 }

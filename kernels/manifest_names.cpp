@@ -17,7 +17,8 @@ constexpr std::string_view kKeywords =
     "xor_eq";
 
 constexpr std::string_view kPreludeNames =
-    "Arguments Bf16 Element ElementOf Expected Fp16 Fp8 Tensor TensorMap Vector int64 uint64 fp8 bf16 fp16 fp32 fp64 "
+    "Arguments Bf16 Element ElementOf Expected Fp16 Fp8 Inputs Tensor TensorMap Vector int64 uint64 fp8 bf16 fp16 fp32 "
+    "fp64 "
     "u8 i32 i64 ceil_div dynamic_shared shared_address thread_index warp_index blockDim blockIdx gridDim threadIdx "
     "warpSize";
 
@@ -40,10 +41,10 @@ void ManifestNode::check_identifier(std::string_view name) const {
     complain(fmt::format("the name {} belongs to CUDA or to the prelude", name));
 }
 
-void ManifestNode::check_member(const Operation& operation) const {
-  check_identifier(name_);
-  if (name_ == "scratch" || index_of(operation.dimensions, name_) || index_of(operation.arguments, name_))
-    complain(fmt::format("the name {} is taken", name_));
+void ManifestNode::check_member(const Operation& operation, const std::string& name) const {
+  check_identifier(name);
+  if (name == "scratch" || index_of(operation.dimensions, name) || index_of(operation.arguments, name))
+    complain(fmt::format("the name {} is taken", name));
 }
 
 void ManifestNode::declare(Scope& scope, const std::string& name, Formula meaning) const {

@@ -7,23 +7,72 @@
 
 namespace wt {
 
-const toml::table& ManifestNode::table() const {
-  if (!is_table()) expected("a table");
-  return *node_->as_table();
+namespace {
+
+std::vector<std::string> keys_in_file_order(const toml::table& table) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : table) keys.emplace_back(key.str());
+  std::ranges::sort(keys, {}, [&](const std::string& key) {
+    const toml::source_position start = table.get(key)->source().begin;
+    return std::pair(start.line, start.column);
+  });
+  return keys;
+}
+
+}  // namespace
+
+ManifestNode::ManifestNode(std::vector<Layer> layers, std::string name, Layer parent)
+    : layers_(std::move(layers)),
+      node_(layers_.empty() ? nullptr : layers_.back().node),
+      name_(std::move(name)),
+      place_(layers_.empty() ? parent : layers_.back()) {}
+
+ManifestNode::ManifestNode(const std::vector<Manifest>& manifests)
+    : node_(&manifests[0].document), name_(kManifestFile), place_{node_, false} {
+  for (std::size_t i = manifests.size(); i-- > 0;) layers_.push_back({&manifests[i].document, i > 0});
 }
 
 ManifestNode ManifestNode::operator[](const std::string& key) const {
-  return {node_ != nullptr ? table().get(key) : nullptr, key, *place_};
+  if (node_ != nullptr && !is_table()) expected("a table");
+  std::vector<Layer> found;
+  for (const auto& [table, is_inherited] : layers_) {
+    const toml::node* value = table->as_table()->get(key);
+    if (value == nullptr) continue;
+    const toml::node* old = found.empty() ? nullptr : found.back().node;
+    const bool removes = old != nullptr && value->value_exact<bool>() == false &&
+                         (!old->is_value() || name_ == "define" || name_ == "dimensions");
+    if (old != nullptr && !(old->is_table() && value->is_table())) found.clear();
+    if (!removes) found.push_back({value, is_inherited});
+  }
+  return {std::move(found), key, place_};
+}
+
+// Inherited keys keep their order. A new one goes before the next inherited one that its table names, or else last.
+std::vector<std::string> ManifestNode::keys() const {
+  if (!is_table()) expected("a table");
+  std::vector<std::string> merged;
+  for (const Layer& layer : layers_) {
+    std::vector<std::string> waiting;
+    for (std::string& key : keys_in_file_order(*layer.node->as_table())) {
+      const auto inherited = std::ranges::find(merged, key);
+      if (inherited == merged.end()) {
+        waiting.push_back(std::move(key));
+      } else {
+        merged.insert(inherited, waiting.begin(), waiting.end());
+        waiting.clear();
+      }
+    }
+    merged.insert(merged.end(), waiting.begin(), waiting.end());
+  }
+  if (layers_.size() > 1) std::erase_if(merged, [&](const std::string& key) { return !(*this)[key]; });
+  return merged;
 }
 
 std::vector<ManifestNode> ManifestNode::entries(std::size_t most) const {
   std::vector<ManifestNode> entries;
   if (node_ == nullptr) return entries;
-  if (table().size() > most) expected(fmt::format("a table of at most {} entries", most));
-  for (const auto& [key, value] : table()) entries.emplace_back(&value, std::string(key.str()), *node_);
-  std::ranges::sort(entries, [](const ManifestNode& a, const ManifestNode& b) {
-    return a.place_->source().begin < b.place_->source().begin;
-  });
+  for (const std::string& key : keys()) entries.push_back((*this)[key]);
+  if (entries.size() > most) expected(fmt::format("a table of at most {} entries", most));
   return entries;
 }
 
@@ -31,15 +80,14 @@ std::vector<ManifestNode> ManifestNode::items(std::size_t most) const {
   std::vector<ManifestNode> items;
   if (node_ == nullptr) return items;
   if (!node_->is_array() || node_->as_array()->size() > most) expected(fmt::format("a list of at most {} items", most));
-  for (const toml::node& item : *node_->as_array()) items.emplace_back(&item, name_, *node_);
+  for (const toml::node& item : *node_->as_array()) items.push_back({{{&item, place_.is_inherited}}, name_, place_});
   return items;
 }
 
-void ManifestNode::allow_only(std::initializer_list<std::string_view> keys) const {
-  for (const auto& [key, value] : table()) {
-    if (std::ranges::find(keys, key.str()) != keys.end()) continue;
-    (*this)[std::string(key.str())].complain(
-        fmt::format("unknown key {}; known: {}", quote(key.str()), fmt::join(keys, ", ")));
+void ManifestNode::allow_only(std::initializer_list<std::string_view> known) const {
+  for (const std::string& key : keys()) {
+    if (std::ranges::find(known, key) != known.end()) continue;
+    (*this)[key].complain(fmt::format("unknown key {}; known: {}", quote(key), fmt::join(known, ", ")));
   }
 }
 
@@ -99,10 +147,13 @@ std::vector<Constraint> ManifestNode::constraints(const Scope& scope) const {
   return constraints;
 }
 
-std::string ManifestNode::line() const { return fmt::format("{}:{}", kManifestFile, place_->source().begin.line); }
+std::string ManifestNode::line() const {
+  const toml::source_region& region = place_.node->source();
+  return fmt::format("{}:{}", place_.is_inherited && region.path ? *region.path : kManifestFile, region.begin.line);
+}
 
 void ManifestNode::complain(std::string_view message) const {
-  const toml::source_region& region = place_->source();
+  const toml::source_region& region = place_.node->source();
   reject("{}:{}: {}", region.path ? *region.path : kManifestFile, region.begin.line, message);
 }
 

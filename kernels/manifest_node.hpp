@@ -1,19 +1,18 @@
 #pragma once
 
-#include <toml++/toml.h>
-
 #include <initializer_list>
 
 #include "base/error.hpp"
+#include "kernels/manifest_files.hpp"
 #include "kernels/operation.hpp"
 
 namespace wt {
 
-// A value in a manifest, which may be absent. Every complaint carries its file and line.
+// A value in a manifest, merged over those that the manifest extends. It may be absent. Every complaint carries its
+// file and line.
 class ManifestNode {
  public:
-  ManifestNode(const toml::node* node, std::string name, const toml::node& parent)
-      : node_(node), name_(std::move(name)), place_(node != nullptr ? node : &parent) {}
+  explicit ManifestNode(const std::vector<Manifest>& manifests);
 
   explicit operator bool() const { return node_ != nullptr; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -25,7 +24,7 @@ class ManifestNode {
   // Both are empty where the value is absent, and in the order of the file.
   [[nodiscard]] std::vector<ManifestNode> entries(std::size_t most) const;
   [[nodiscard]] std::vector<ManifestNode> items(std::size_t most) const;
-  void allow_only(std::initializer_list<std::string_view> keys) const;
+  void allow_only(std::initializer_list<std::string_view> known) const;
 
   [[nodiscard]] std::string string() const;
   [[nodiscard]] std::int64_t integer(std::int64_t least, std::int64_t most) const;
@@ -43,8 +42,8 @@ class ManifestNode {
   // The same, for a name that the prelude makes a global constant.
   void declare_constant(Scope& scope, const std::string& name, Formula meaning) const;
   void check_identifier(std::string_view name) const;
-  // This node's own name, as that of a new member of `Arguments`.
-  void check_member(const Operation& operation) const;
+  // For a new member of `Arguments`.
+  void check_member(const Operation& operation, const std::string& name) const;
 
   // Such as "op.toml:12".
   [[nodiscard]] std::string line() const;
@@ -61,17 +60,26 @@ class ManifestNode {
   [[noreturn]] void complain(std::string_view message) const;
 
  private:
-  [[noreturn]] void expected(std::string_view what) const;
-  [[nodiscard]] const toml::table& table() const;
+  // What one manifest says.
+  struct Layer {
+    const toml::node* node;
+    bool is_inherited;
+  };
 
+  ManifestNode(std::vector<Layer> layers, std::string name, Layer parent);
+  [[nodiscard]] std::vector<std::string> keys() const;
+  [[noreturn]] void expected(std::string_view what) const;
+
+  std::vector<Layer> layers_;  // the most basic first; only tables have several
   const toml::node* node_;
   std::string name_;
-  const toml::node* place_;
+  Layer place_;
 };
 
 void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions);
 std::size_t tensor_named(const ManifestNode& node, const Operation& operation);
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
                        std::vector<Definition> definitions);
+Template read_inputs(const ManifestNode& node, const Template& reference, Scope scope);
 
 }  // namespace wt

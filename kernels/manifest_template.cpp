@@ -35,7 +35,7 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
   const auto parameters = node["parameters"].entries(kMaxParameters);
   for (const ManifestNode& entry : parameters) {
     if (entry.is_table()) entry.allow_only({"values", "range", "default", "at_launch"});
-    entry.check_member(operation);
+    entry.check_member(operation, entry.name());
     entry.declare_constant(scope, entry.name(), Formula::of_slot(slot::parameter(result.parameters.size())));
     result.parameters.push_back(
         {entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
@@ -57,38 +57,55 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
 }
 
 // TMA's rules become requirements, so that a call which breaks them goes to another template.
+void require_tma_rules(const TensorMapSpec& map, const Argument& tensor, const Scope& scope, Template& result) {
+  const Formula absent = Formula::apply(Opcode::kNot, std::array{map.present});
+  const auto require = [&](const std::string& formula, std::string_view complaint) {
+    result.requirements.push_back({Formula::apply(Opcode::kOr, std::array{absent, parse_formula(formula, scope)}),
+                                   fmt::format("{} {}", tensor.name, complaint), true});
+  };
+  const std::size_t last = tensor.shape.size() - 1;
+  std::string offsets = tensor.name + ".address";
+  for (std::size_t axis = 0; axis <= last; ++axis) {
+    require(fmt::format("{}.extent{} > 0", tensor.name, axis), "must not be empty");
+    require(fmt::format("{}.extent{} <= 1 << 32", tensor.name, axis), "must have axes of at most 4294967296 elements");
+    if (axis == last) continue;
+    require(fmt::format("{0}.stride{1} >= {0}.extent{2} || {0}.extent{1} == 1", tensor.name, axis, last),
+            "must not have rows that overlap");
+    offsets += fmt::format(" | ({0}.extent{1} == 1 ? 0 : {0}.stride{1} * sizeof({0}.dtype))", tensor.name, axis);
+  }
+  require(fmt::format("!(({}) & 15)", offsets), "must have rows that start at multiples of 16 bytes");
+}
+
+void check_map_names(const ManifestNode& node, const Operation& operation, const Template& result) {
+  std::vector<std::string> taken;
+  for (const Parameter& parameter : result.parameters) taken.push_back(parameter.name);
+  for (const TensorMapSpec& map : result.tensor_maps) taken.insert(taken.end(), {map.name, map.name + "_ok"});
+  for (const std::string& name : {node.name(), node.name() + "_ok"}) {
+    node.check_member(operation, name);
+    if (std::ranges::count(taken, name) > 0) node.complain(fmt::format("the name {} is taken", name));
+  }
+}
+
 void read_tensor_map(const ManifestNode& node, const Operation& operation, const Scope& scope, Template& result) {
-  node.allow_only({"tensor", "box", "swizzle", "l2_promotion"});
-  node.check_member(operation);
-  if (index_of(result.parameters, node.name())) node.complain(fmt::format("the name {} is taken", node.name()));
-  TensorMapSpec map{node.name(),
-                    tensor_named(node["tensor"], operation),
-                    {},
-                    node["swizzle"].formula(scope, 0),
-                    node["l2_promotion"].formula(scope, 0)};
-  for (const ManifestNode& extent : node["box"].items(5)) map.box.push_back(extent.formula(scope));
+  node.allow_only({"tensor", "box", "swizzle", "l2_promotion", "when", "optional"});
+  check_map_names(node, operation, result);
+  TensorMapSpec map{.name = node.name(),
+                    .argument = tensor_named(node["tensor"], operation),
+                    .swizzle = node["swizzle"].formula(scope, 0),
+                    .l2_promotion = node["l2_promotion"].formula(scope, 0),
+                    .is_optional = node["optional"].flag()};
   const Argument& tensor = operation.arguments[map.argument];
+  map.present = Formula::apply(Opcode::kAnd, std::array{tensor.present, node["when"].formula(scope, 1)});
+  for (const ManifestNode& extent : node["box"].items(5)) map.box.push_back(extent.formula(scope));
   if (map.box.size() != tensor.shape.size()) node.complain("box needs one extent for each of the tensor's axes");
-  if (!map.swizzle.reads_only(kernel_slots()) || !map.l2_promotion.reads_only(kernel_slots())) {
-    node.complain("swizzle and l2_promotion may depend only on options, parameters and the GPU");
+  if (((map.swizzle.slots() | map.l2_promotion.slots() | map.present.slots()) & ~kernel_slots()).any()) {
+    node.complain("swizzle, l2_promotion and when may depend only on options, parameters and the GPU");
   }
   const SlotSet allowed = kernel_slots() | dimension_slots();
   if (!std::ranges::all_of(map.box, [&](const Formula& extent) { return extent.reads_only(allowed); })) {
     node.complain("box may depend only on options, parameters, dimensions and the GPU");
   }
-
-  const std::size_t last = tensor.shape.size() - 1;
-  std::string offsets = tensor.name + ".address";
-  const auto require = [&](const std::string& formula, std::string_view complaint) {
-    result.requirements.push_back({parse_formula(formula, scope), fmt::format("{} {}", tensor.name, complaint), true});
-  };
-  for (std::size_t axis = 0; axis <= last; ++axis) {
-    require(fmt::format("{}.extent{} > 0", tensor.name, axis), "must not be empty");
-    if (axis == last) continue;
-    require(fmt::format("{0}.stride{1} >= {0}.extent{2}", tensor.name, axis, last), "must not have rows that overlap");
-    offsets += fmt::format(" | {0}.stride{1} * sizeof({0}.dtype)", tensor.name, axis);
-  }
-  require(fmt::format("!(({}) & 15)", offsets), "must have rows that start at multiples of 16 bytes");
+  if (!map.is_optional) node.blamed_for([&] { require_tma_rules(map, tensor, scope, result); });
   result.tensor_maps.push_back(std::move(map));
 }
 
@@ -151,12 +168,32 @@ void read_steps(const ManifestNode& node, const Scope& scope, Template& result) 
   }
 }
 
+// The first of the `pending` definitions that `entry` reads.
+std::optional<std::size_t> first_read(const ManifestNode& entry, const std::vector<ManifestNode>& pending,
+                                      const Scope& scope) {
+  const std::string text = entry.is_string() ? entry.string() : "";
+  for (const std::string_view word : split(text, " \t\r\n()+-*/%<>=!&|?:,")) {
+    if (scope.contains(word)) continue;
+    const auto found = std::ranges::find(pending, word, &ManifestNode::name);
+    if (found != pending.end()) return found - pending.begin();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions) {
-  for (const ManifestNode& entry : node.entries(128)) {
+  std::vector<ManifestNode> pending = node.entries(128);
+  while (!pending.empty()) {
+    std::size_t next = 0;
+    for (std::size_t hops = 0; const auto earlier = first_read(pending[next], pending, scope); ++hops) {
+      if (hops == pending.size()) pending[next].complain(pending[next].name() + " is defined by way of itself");
+      next = *earlier;
+    }
+    const ManifestNode& entry = pending[next];
     definitions.push_back({entry.name(), entry.placed_formula(scope)});
     entry.declare_constant(scope, entry.name(), definitions.back().formula);
+    pending.erase(pending.begin() + static_cast<std::ptrdiff_t>(next));
   }
 }
 
@@ -188,6 +225,17 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
                         return requirement.holds.reads_only(kernel_slots());
                       });
 
+  read_steps(node, scope, result);
+  return result;
+}
+
+Template read_inputs(const ManifestNode& node, const Template& reference, Scope scope) {
+  node.allow_only({"scratch_bytes", "steps", "kernel", "grid", "block", "cluster", "shared_bytes"});
+  for (const Definition& definition : reference.definitions) scope.emplace(definition.name, definition.formula);
+  Template result{.name = node.name(),
+                  .source = reference.source,
+                  .scratch_bytes = node["scratch_bytes"].placed_formula(scope, 0),
+                  .role = TemplateRole::kInputs};
   read_steps(node, scope, result);
   return result;
 }

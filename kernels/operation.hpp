@@ -23,6 +23,7 @@ struct Dimension {
   std::int64_t example = 0;
   std::int64_t max = 0;
   LookupRole lookup = LookupRole::kExact;
+  std::optional<Formula> default_value;  // in place of the example
 };
 
 struct Choice {
@@ -50,11 +51,13 @@ struct Argument {
   std::vector<Formula> shape;  // empty for a scalar
   Formula present;
   Access access = Access::kIn;
+  Formula written{1};  // where this is 0, an inout tensor is only read
   Generator generator;
   double example = 0;  // a scalar's value while tuning
   bool in_l2 = false;
 
   [[nodiscard]] bool is_scalar() const { return shape.empty(); }
+  [[nodiscard]] Access access_for(const Values& values) const { return written(values) != 0 ? access : Access::kIn; }
 };
 
 struct Parameter {
@@ -75,6 +78,8 @@ struct TensorMapSpec {
   std::vector<Formula> box;
   Formula swizzle;
   Formula l2_promotion;
+  Formula present;           // its own `when`, and its tensor's
+  bool is_optional = false;  // a call that breaks TMA's rules is told so, rather than kept from the template
 };
 
 using Extent3 = std::array<Formula, 3>;
@@ -87,6 +92,8 @@ struct Step {
   Formula shared_bytes;
   Formula dependent_launch;
 };
+
+enum class TemplateRole { kTuned, kReference, kInputs };
 
 struct Template {
   std::string name;
@@ -101,7 +108,7 @@ struct Template {
   Formula scratch_bytes;
   std::optional<Formula> estimate_ns;  // a rough time, from what the hardware can do
   bool is_general = false;             // nothing but the GPU's limits keeps it from a call
-  bool is_reference = false;
+  TemplateRole role = TemplateRole::kTuned;
 };
 
 // A vendor library that the tuner times beside the winner.
@@ -127,6 +134,7 @@ struct Operation {
   std::optional<Baseline> baseline;
 
   Template reference;
+  std::optional<Template> inputs;  // its kernels are in the reference's cubin
   std::vector<Template> templates;
 };
 

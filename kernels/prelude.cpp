@@ -1,5 +1,6 @@
 #include "kernels/prelude.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.hpp"
@@ -35,6 +36,23 @@ std::string option_constants(const Operation& operation, const Values& values) {
   return text;
 }
 
+std::string struct_definition(const Operation& operation, const Template& kernel, const Values& values) {
+  std::string text = fmt::format("struct {} {{\n", argument_struct(kernel));
+  for (const TensorMapSpec& map : kernel.tensor_maps) text += fmt::format("  TensorMap {};\n", map.name);
+  for (const TensorMapSpec& map : kernel.tensor_maps) {
+    if (map.is_optional) text += fmt::format("  alignas(8) int {}_ok;\n", map.name);
+  }
+  for (const ArgumentField& field : argument_fields(operation, kernel, values)) {
+    text += fmt::format("  alignas(8) {};\n", field.declaration);
+  }
+  return text + "};\n";
+}
+
+bool may_write(TemplateRole role, Access access) {
+  if (role == TemplateRole::kReference) return false;
+  return access != (role == TemplateRole::kInputs ? Access::kOut : Access::kIn);
+}
+
 std::string prelude(const Operation& operation, const Template& kernel, const Values& values) {
   std::string text = "#include \"common/types.cuh\"\n" + option_constants(operation, values);
   SlotSet fixed = option_slots().set(slot::kArch);
@@ -46,12 +64,10 @@ std::string prelude(const Operation& operation, const Template& kernel, const Va
   for (const Definition& definition : kernel.definitions) {
     if (definition.formula.reads_only(fixed)) text += constant(definition.name, definition.formula(values));
   }
-  text += "struct Arguments {\n";
-  for (const TensorMapSpec& map : kernel.tensor_maps) text += fmt::format("  TensorMap {};\n", map.name);
-  for (const ArgumentField& field : argument_fields(operation, kernel, values)) {
-    text += fmt::format("  alignas(8) {};\n", field.declaration);
-  }
-  return text + "};\n";
+  text += struct_definition(operation, kernel, values);
+  if (kernel.role == TemplateRole::kReference && operation.inputs)
+    text += struct_definition(operation, *operation.inputs, values);
+  return text;
 }
 
 void describe_launches(const Template& kernel, const Values& values, std::string& text) {
@@ -63,6 +79,10 @@ void describe_launches(const Template& kernel, const Values& values, std::string
     add(step.dependent_launch);
   }
   for (const TensorMapSpec& map : kernel.tensor_maps) {
+    if (map.present(values) == 0) {
+      text += "absent ";
+      continue;
+    }
     text += std::to_string(map.argument);
     std::ranges::for_each(map.box, add);
     add(map.swizzle);
@@ -76,7 +96,7 @@ void describe_inputs(const Operation& operation, const Values& values, std::stri
     if (argument.present(values) == 0) continue;
     const auto& [uniform, indices_below] = argument.generator;
     text +=
-        fmt::format("{} {} {} {} {} ", static_cast<int>(argument.access), argument.in_l2, argument.example,
+        fmt::format("{} {} {} {} {} ", static_cast<int>(argument.access_for(values)), argument.in_l2, argument.example,
                     fmt::join(uniform.value_or(std::array{0., 0.}), " "), indices_below ? (*indices_below)(values) : 0);
     for (const Formula& extent : argument.shape) text += fmt::format("{} ", extent(values));
   }
@@ -94,9 +114,9 @@ std::vector<ArgumentField> argument_fields(const Operation& operation, const Tem
       fields.push_back({fmt::format("{} {}", element, argument.name), {slot::argument(i)}});
       continue;
     }
-    const bool read_only = argument.access == Access::kIn || kernel.is_reference;
+    const bool read_only = !may_write(kernel.role, argument.access);
     fields.push_back(tensor_field(read_only ? "const " + element : element, argument.name, slot::argument(i), i, rank));
-    if (kernel.is_reference && argument.access != Access::kIn) {
+    if (kernel.role == TemplateRole::kReference && argument.access != Access::kIn) {
       fields.push_back(tensor_field("Expected", "expected_" + argument.name, slot::expected(i), i, rank));
     }
   }
@@ -125,6 +145,7 @@ std::string fingerprint(const Operation& operation, const Config& config, const 
   std::string text = compile_job(operation, kernel, configured).key + config_text(operation, config);
   text += compile_job(operation, operation.reference, values).key;
   describe_launches(operation.reference, values, text);
+  if (operation.inputs) describe_launches(*operation.inputs, values, text);
   describe_launches(kernel, configured, text);
   describe_inputs(operation, values, text);
   return digest(text);

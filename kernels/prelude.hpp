@@ -4,11 +4,17 @@
 
 namespace wt {
 
-// A member of a kernel's `Arguments` struct. Tensor maps come first, and then these, with 8 bytes for each slot.
+// A member of a kernel's `Arguments` struct. Tensor maps come first, then 8 bytes for the flag of each optional one,
+// and then these, with 8 bytes for each slot.
 struct ArgumentField {
   std::string declaration;
   std::vector<std::size_t> slots;
 };
+
+// The struct that the template's kernels take.
+inline const char* argument_struct(const Template& kernel) {
+  return kernel.role == TemplateRole::kInputs ? "Inputs" : "Arguments";
+}
 
 // The one place where the order of a kernel's arguments is written.
 std::vector<ArgumentField> argument_fields(const Operation& operation, const Template& kernel, const Values& values);

@@ -33,6 +33,15 @@ const std::string& choice_name(const Option& option, std::int64_t value) {
   return found->name;
 }
 
+std::int64_t missing_size(const Operation& operation, std::size_t index, const Values& values, Missing missing) {
+  const Dimension& dimension = operation.dimensions[index];
+  if (dimension.default_value) return parse_size(dimension, std::to_string((*dimension.default_value)(values)));
+  if (missing == Missing::kIsError && dimension.lookup != LookupRole::kIgnored) {
+    reject("{} needs a size for {}, such as {}={}", operation.name, dimension.name, dimension.name, dimension.example);
+  }
+  return dimension.example;
+}
+
 }  // namespace
 
 Problem parse_problem(const Operation& operation, std::string_view text, Missing missing) {
@@ -54,17 +63,13 @@ Problem parse_problem(const Operation& operation, std::string_view text, Missing
   }
 
   Problem problem;
-  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
-    const Dimension& dimension = operation.dimensions[i];
-    if (!given[slot::dimension(i)] && missing == Missing::kIsError && dimension.lookup != LookupRole::kIgnored) {
-      reject("{} needs a size for {}, such as {}={}", operation.name, dimension.name, dimension.name,
-             dimension.example);
-    }
-    problem.dimensions[i] = given[slot::dimension(i)] ? values[slot::dimension(i)] : dimension.example;
-  }
   for (std::size_t i = 0; i < operation.options.size(); ++i) {
     if (!given[slot::option(i)]) values[slot::option(i)] = operation.options[i].default_value(values);
     problem.options[i] = values[slot::option(i)];
+  }
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    if (!given[slot::dimension(i)]) values[slot::dimension(i)] = missing_size(operation, i, values, missing);
+    problem.dimensions[i] = values[slot::dimension(i)];
   }
   return problem;
 }

@@ -17,7 +17,7 @@ struct Problem {
   auto operator<=>(const Problem&) const = default;
 };
 
-// What stands in for a dimension that the text leaves out.
+// What stands in for a dimension that the text leaves out, and that has no default.
 enum class Missing { kIsError, kIsExample };
 
 // Reads "m=16 n=8192 dtype=fp8". Options that it leaves out take their defaults.

@@ -7,9 +7,9 @@
 namespace wt {
 
 inline constexpr std::size_t kMaxDimensions = 12;
-inline constexpr std::size_t kMaxOptions = 12;
+inline constexpr std::size_t kMaxOptions = 16;
 inline constexpr std::size_t kMaxParameters = 16;
-inline constexpr std::size_t kMaxArguments = 16;
+inline constexpr std::size_t kMaxArguments = 20;
 inline constexpr std::size_t kMaxRank = 6;
 
 // Every number that describes a call has a fixed slot. Formulas read slots, and a kernel's arguments are copied from

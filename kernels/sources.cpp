@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "kernels/manifest_files.hpp"
 
 namespace wt {
 namespace {
@@ -13,10 +14,10 @@ constexpr std::size_t kMaxFileBytes = 1 << 20;
 constexpr std::size_t kMaxFolderEntries = 1000;
 constexpr std::size_t kMaxFolderBytes = 16 << 20;
 
-SourceFiles common_headers() {
+SourceFiles embedded_under(const std::string& prefix, std::size_t letters_dropped) {
   SourceFiles files;
   for (const auto& [path, text] : embedded_templates()) {
-    if (path.starts_with("common/")) files.emplace(path, text);
+    if (path.starts_with(prefix)) files.emplace(path.substr(letters_dropped), text);
   }
   return files;
 }
@@ -65,30 +66,16 @@ std::string with_rooted_includes(const SourceFiles& files, const fs::path& file,
   return rooted.append(copied, text.data() + text.size());
 }
 
-}  // namespace
-
-std::vector<std::string> builtin_operation_names() {
-  std::vector<std::string> names;
-  for (const auto& [path, text] : embedded_templates()) {
-    if (fs::path(path).filename() == kManifestFile) names.push_back(fs::path(path).parent_path());
-  }
-  return names;
-}
-
-SourceFiles builtin_sources(std::string_view name) {
-  SourceFiles files = common_headers();
-  const std::string prefix = std::string(name) + "/";
-  for (const auto& [path, text] : embedded_templates()) {
-    if (path.starts_with(prefix)) files.emplace(path.substr(prefix.size()), text);
-  }
+SourceFiles own_builtin_files(const std::string& name) {
+  SourceFiles files = embedded_under(name + "/", name.size() + 1);
   if (!files.contains(kManifestFile)) {
     reject("unknown operation {}; built in: {}", quote(name), join(builtin_operation_names(), ", "));
   }
   return files;
 }
 
-SourceFiles folder_sources(const fs::path& folder) {
-  SourceFiles files = common_headers();
+SourceFiles own_folder_files(const fs::path& folder) {
+  SourceFiles files;
   files[kManifestFile] = read_text(folder / kManifestFile);
   std::size_t entries = 0;
   std::size_t bytes = 0;
@@ -104,6 +91,34 @@ SourceFiles folder_sources(const fs::path& folder) {
         reject("{} holds more than {} MiB of source", folder.string(), kMaxFolderBytes >> 20);
     }
   }
+  return files;
+}
+
+// Adds the files that `files` lacks: from each operation that it extends in turn, and then the common headers.
+SourceFiles completed(SourceFiles files, const fs::path& folder) {
+  parse_manifests(files, folder, [&](const Base& base) {
+    SourceFiles inherited = base.is_builtin ? own_builtin_files(base.folder) : own_folder_files(base.folder);
+    files[base.manifest_file] = inherited.at(kManifestFile);
+    files.merge(inherited);
+  });
+  files.merge(embedded_under("common/", 0));
+  return files;
+}
+
+}  // namespace
+
+std::vector<std::string> builtin_operation_names() {
+  std::vector<std::string> names;
+  for (const auto& [path, text] : embedded_templates()) {
+    if (fs::path(path).filename() == kManifestFile) names.push_back(fs::path(path).parent_path());
+  }
+  return names;
+}
+
+SourceFiles builtin_sources(std::string_view name) { return completed(own_builtin_files(std::string(name)), name); }
+
+SourceFiles folder_sources(const fs::path& folder) {
+  SourceFiles files = completed(own_folder_files(folder), folder);
   for (auto& [path, text] : files) {
     if (is_source(path)) text = with_rooted_includes(files, path, text);
   }

@@ -18,7 +18,7 @@ const SourceFiles& embedded_templates();
 
 std::vector<std::string> builtin_operation_names();
 
-// An operation's files, with the headers under common/.
+// An operation's files, with those that it inherits and the headers under common/.
 SourceFiles builtin_sources(std::string_view name);
 SourceFiles folder_sources(const fs::path& folder);
 

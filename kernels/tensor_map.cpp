@@ -29,19 +29,28 @@ TensorMapPlan::TensorMapPlan(const Operation& operation, const TensorMapSpec& sp
     : argument_(spec.argument),
       rank_(spec.box.size()),
       element_bytes_(info(dtype_of(operation.arguments[argument_], values)).bytes),
-      swizzle_(static_cast<CUtensorMapSwizzle>(size_code("swizzle", spec.swizzle(values), {0, 32, 64, 128}))),
-      l2_promotion_(static_cast<CUtensorMapL2promotion>(
-          size_code("l2_promotion", spec.l2_promotion(values), {0, 64, 128, 256}))) {
+      is_present_(spec.present(values) != 0),
+      is_optional_(spec.is_optional) {
+  if (!is_present_) return;
+  swizzle_ = static_cast<CUtensorMapSwizzle>(size_code("swizzle", spec.swizzle(values), {0, 32, 64, 128}));
+  l2_promotion_ =
+      static_cast<CUtensorMapL2promotion>(size_code("l2_promotion", spec.l2_promotion(values), {0, 64, 128, 256}));
   for (std::size_t i = 0; i < rank_; ++i) {
     box_[i] = spec.box[rank_ - 1 - i].given(values, kernel_slots());
     extents_[i] = operation.arguments[argument_].shape[rank_ - 1 - i].given(values, kernel_slots());
   }
 }
 
-bool TensorMapPlan::admits(const Values& call) const {
+bool TensorMapPlan::has_valid_extents(const Values& call) const {
+  return std::all_of(extents_.begin(), extents_.begin() + rank_,
+                     [&](const Formula& extent) { return (extent(call) - 1) >> 32 == 0; });
+}
+
+bool TensorMapPlan::is_aligned(const Values& call) const {
   const auto row_bytes = static_cast<cuuint64_t>(extents_[0](call) * element_bytes_);
   for (std::size_t i = 0; i + 1 < rank_; ++i) {
-    if (stride_bytes(i, call) % 16 != 0 || stride_bytes(i, call) < row_bytes) return false;
+    const cuuint64_t stride = stride_bytes(i, call);
+    if ((stride % 16 != 0 || stride < row_bytes) && extents_[i + 1](call) != 1) return false;
   }
   return call[slot::argument(argument_)] % 16 == 0;
 }
@@ -54,7 +63,9 @@ void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
   for (std::size_t i = 0; i < rank_; ++i) {
     extents[i] = extents_[i](call);
     box[i] = static_cast<cuuint32_t>(box_[i](call));
-    if (i + 1 < rank_) strides[i] = stride_bytes(i, call);
+    // An axis of extent 1 is never stepped along, but the driver checks its stride too.
+    if (i > 0)
+      strides[i - 1] = extents[i] == 1 ? (extents[0] * element_bytes_ + 15) / 16 * 16 : stride_bytes(i - 1, call);
   }
   WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_,
                                  std::bit_cast<void*>(call[slot::argument(argument_)]), extents.data(), strides.data(),

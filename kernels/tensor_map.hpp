@@ -12,15 +12,23 @@ class TensorMapPlan {
   // Reads the GPU, the options and the parameters from `values`.
   TensorMapPlan(const Operation& operation, const TensorMapSpec& spec, const Values& values);
 
-  // TMA's rules for the address and the strides. The template's requirements state them too, but a launch has no time
+  [[nodiscard]] bool is_optional() const { return is_optional_; }
+  // Whether the call's address and strides suit the template. Its requirements state the same, but a launch has no time
   // for those formulas.
-  [[nodiscard]] bool admits(const Values& call) const;
+  [[nodiscard]] bool admits(const Values& call) const { return is_optional_ || !is_present_ || is_aligned(call); }
+  // Whether an admitted call has this map.
+  [[nodiscard]] bool is_usable(const Values& call) const {
+    return is_present_ && (!is_optional_ || (has_valid_extents(call) && is_aligned(call)));
+  }
 
+  // Only for a call that has the map.
   void encode(const Values& call, CUtensorMap& map) const;
   // For a map that was encoded with the same size and strides. This takes a quarter of the time.
   void readdress(const Values& call, CUtensorMap& map) const;
 
  private:
+  [[nodiscard]] bool has_valid_extents(const Values& call) const;
+  [[nodiscard]] bool is_aligned(const Values& call) const;
   // The driver counts axes from the innermost.
   [[nodiscard]] cuuint64_t stride_bytes(std::size_t axis, const Values& call) const {
     return call[slot::stride(argument_, rank_ - 2 - axis)] * element_bytes_;
@@ -29,10 +37,12 @@ class TensorMapPlan {
   std::size_t argument_;
   std::size_t rank_;
   std::int64_t element_bytes_;
+  bool is_present_;
+  bool is_optional_;
   std::array<Formula, 5> extents_;
   std::array<Formula, 5> box_;
-  CUtensorMapSwizzle swizzle_;
-  CUtensorMapL2promotion l2_promotion_;
+  CUtensorMapSwizzle swizzle_{};
+  CUtensorMapL2promotion l2_promotion_{};
 };
 
 }  // namespace wt

@@ -20,8 +20,12 @@ bool same_name(const char* a, const char* b) {
   return *a == *b;
 }
 
+std::int64_t extent(const warptune_argument& tensor, std::size_t axis) {
+  return static_cast<int>(axis) < tensor.rank ? tensor.shape[axis] : 1;
+}
+
 void bind_scalar(const warptune_argument& scalar, Dtype dtype, std::int64_t& slot) {
-  if (scalar.rank != 0) reject("{} must be a number, not a tensor", scalar.name);
+  if (scalar.rank != 0 || scalar.data != nullptr) reject("{} must be a number, not a tensor", scalar.name);
   slot = in_context(scalar.name, [&] { return scalar_bits(dtype, scalar.number); });
 }
 
@@ -33,14 +37,21 @@ Binder::Binder(const Operation& operation, const Options& options)
   for (std::size_t i = 0; i < operation.arguments.size(); ++i) {
     const Argument& argument = operation.arguments[i];
     if (argument.present(values) == 0) continue;
-    Expectation expected{argument.name, i, info(dtype_of(argument, values)), {}, {}, argument.access != Access::kIn};
+    Expectation expected{
+        argument.name, i, info(dtype_of(argument, values)), {}, {}, argument.access_for(values) != Access::kIn};
     for (std::size_t axis = 0; axis < argument.shape.size(); ++axis) {
       expected.shape.push_back(argument.shape[axis].given(values, option_slots()));
       const auto slot = expected.shape.back().as_slot();
       expected.dimension[axis] = slot ? static_cast<int>(*slot - slot::dimension(0)) : -1;
       if (!slot) computed_axes_.emplace_back(expectations_.size(), axis);
+      if (slot || expected.shape.back().as_constant().value_or(1) != 1)
+        expected.least_rank = static_cast<int>(axis) + 1;
     }
     expectations_.push_back(std::move(expected));
+  }
+  for (const Dimension& dimension : operation.dimensions) {
+    auto& size = default_sizes_.emplace_back(dimension.default_value);
+    if (size) size = size->given(values, option_slots());
   }
 }
 
@@ -110,20 +121,24 @@ void Binder::bind_other(const warptune_argument& argument, Progress& progress, V
 [[gnu::always_inline]] inline void Binder::bind_tensor(const Expectation& expected, const warptune_argument& tensor,
                                                        Progress& progress, Values& call) const {
   const std::size_t rank = expected.shape.size();
-  if (tensor.rank != static_cast<int>(rank)) reject("{} must have {} axes, not {}", tensor.name, rank, tensor.rank);
+  if (tensor.rank != static_cast<int>(rank)) {
+    if (tensor.rank == 0 && tensor.data == nullptr) reject("{} must be a tensor, not a number", tensor.name);
+    if (tensor.rank < expected.least_rank || tensor.rank > static_cast<int>(rank))
+      reject("{} must have {} axes, not {}", tensor.name, rank, tensor.rank);
+  }
   if (tensor.dtype != static_cast<int>(expected.dtype.dtype)) {
     reject("{} must be {}, not {}", tensor.name, expected.dtype.name,
            is_dtype(tensor.dtype) ? info(static_cast<Dtype>(tensor.dtype)).name : "an unknown dtype");
   }
   bool is_empty = false;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
+  for (int axis = 0; axis < tensor.rank; ++axis) {
     if (expected.dimension[axis] >= 0)
       bind_dimension(expected.dimension[axis], tensor.shape[axis], tensor.name, progress, call);
     is_empty |= tensor.shape[axis] == 0;
   }
 
   const std::int64_t address = call[slot::argument(expected.index)] = std::bit_cast<std::int64_t>(tensor.data);
-  const std::int64_t row = tensor.shape[rank - 1];
+  const std::int64_t row = extent(tensor, rank - 1);
   if (!is_empty) {
     if (address == 0) reject("{} is a null pointer", tensor.name);
     if ((address & (expected.dtype.bytes - 1)) != 0)
@@ -133,7 +148,7 @@ void Binder::bind_other(const warptune_argument& argument, Progress& progress, V
   }
   for (std::size_t axis = 0; axis + 1 < rank; ++axis) {
     // Frameworks give any stride to an axis that is never stepped along.
-    const std::int64_t stride = is_empty || tensor.shape[axis] == 1 ? row : tensor.strides[axis];
+    const std::int64_t stride = is_empty || extent(tensor, axis) == 1 ? row : tensor.strides[axis];
     const std::int64_t least = expected.is_written ? row : 0;
     if (stride < least || stride >= kMaxStride) {
       reject("axis {} of {} has stride {}, outside {} to {}", axis, tensor.name, stride, least, kMaxStride - 1);
@@ -142,19 +157,19 @@ void Binder::bind_other(const warptune_argument& argument, Progress& progress, V
   }
 }
 
-inline void Binder::check_complete(const Progress& progress, Values& call) const {
+inline void Binder::check_complete(Progress& progress, Values& call) const {
   if (const std::size_t absent = std::countr_one(progress.given_bits); absent < expectations_.size()) {
     reject("{} with {} needs the argument {}", operation_.name, quote(options_), expectations_[absent].name);
   }
-  if (const std::size_t absent = std::countr_one(progress.sized_bits); absent < operation_.dimensions.size()) {
-    reject("{} needs the number {}", operation_.name, operation_.dimensions[absent].name);
+  for (std::size_t absent = 0; (absent = std::countr_one(progress.sized_bits)) < default_sizes_.size();) {
+    const std::optional<Formula>& size = default_sizes_[absent];
+    if (!size) reject("{} needs the number {}", operation_.name, operation_.dimensions[absent].name);
+    bind_dimension(absent, (*size)(call), "the default", progress, call);
   }
   for (const auto& [at, axis] : computed_axes_) {
     const std::int64_t size = expectations_[at].shape[axis](call);
-    if (progress.given[at]->shape[axis] != size) {
-      reject("axis {} of {} must have size {}, not {}", axis, expectations_[at].name, size,
-             progress.given[at]->shape[axis]);
-    }
+    const std::int64_t given = extent(*progress.given[at], axis);
+    if (given != size) reject("axis {} of {} must have size {}, not {}", axis, expectations_[at].name, size, given);
   }
 }
 

@@ -24,6 +24,7 @@ class Binder {
     std::vector<Formula> shape;
     std::array<int, kMaxRank> dimension;  // the one that an axis equals, or -1
     bool is_written;
+    int least_rank = 0;  // the axes after these may have extent 1, and then be left out
   };
 
   // What a call has given so far. An array's entry means something only where its bit is set.
@@ -39,11 +40,12 @@ class Binder {
                    Values& call) const;
   void bind_dimension(std::size_t dimension, std::int64_t size, const char* source, Progress& progress,
                       Values& call) const;
-  void check_complete(const Progress& progress, Values& call) const;
+  void check_complete(Progress& progress, Values& call) const;
 
   const Operation& operation_;
   std::string options_;
   std::vector<Expectation> expectations_;
+  std::vector<std::optional<Formula>> default_sizes_;
   std::vector<std::pair<std::size_t, std::size_t>> computed_axes_;  // of an expectation
 };
 

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "tests/support/fixtures.hpp"
 
 namespace wt::test {
@@ -30,6 +31,10 @@ TEST_CASE("manifest: names and values that cannot work are refused at their line
            {"block = [256]", "parameters = { t = [1] }", "op.toml:14: the reference is not tuned"},
            {"grid = [\"ceil_div(n, 256)\"]", "steps = [{ grid = [1], block = [1] }]", "op.toml:14: with steps, block"},
            {"[arguments]", "a" + std::string(257, '.'), "op.toml:7: a line holds more than 256 dots"},
+           {"{ example = 100_000", "{ default = \"n\"", "op.toml:5: a default may depend only on options and earlier"},
+           {"x = {", "x = { written_when = true,", "op.toml:9: written_when is for an inout tensor"},
+           {"[reference]", "[define]\nc = \"d\"\nd = \"1+d\"\n[reference]",
+            "op.toml:14: d is defined by way of itself"},
            option(R"(reduce = ["sum", "max"])", "the name max is one of CUDA's functions"),
            option(R"(kind = ["fp16", 3])", "kind lists fp16 and 3, which are the same value"),
            option("radius = { values = [1, 2], default = 3 }", "the default of radius is none of its values"),
@@ -53,6 +58,7 @@ TEST_CASE("manifest: check finds what would otherwise fail only on a GPU") {
            {"axpy.cu", {"args.a,", "args.b,", "axpy.cu(3): error"}},
            {"axpy.cu", {"extern", "\n#include \"/absent.h\"\n", "axpy.cu:2: \"/absent.h\" lies outside"}},
            {"axpy.cu", {"extern", std::string(1, '\0'), "axpy.cu holds a zero byte"}},
+           {"op.toml", {"[reference]", "[inputs]\ngrid = [1]\nblock = [1]\n[reference]", "void inputs(const Inputs)"}},
            {"op.toml", {"[256]", "[2048]", "the reference cannot take this problem: op.toml:12: a block has"}},
            {"op.toml", {"12 * n", "1 / (n - n)", "division by zero in the formula \"op.toml:2: "}},
            {"op.toml", {"n, threads", "n, threads - 128", "division by zero in the formula \"op.toml:16: "}},
@@ -83,6 +89,61 @@ TEST_CASE("manifest: a header is found beside the file that includes it and coun
   CHECK(revision() == original);
   box.edit("axpy/my parts/b.cuh", "1", "2");
   CHECK(revision() != original);
+}
+
+TEST_CASE("manifest: a dimension that a problem leaves out takes its default") {
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  CHECK_THAT(problem_text(*shuffle, parse_problem(*shuffle, "batch=3 rows=9 width=4 add=true")),
+             has("batch=3 heads=3 rows=9 width=4 repeats=9"));
+  CHECK_THROWS_WITH(parse_problem(*shuffle, "batch=3 rows=60 width=4 add=true"), has("repeats must be"));
+}
+
+OperationPtr derive(const Sandbox& box, const std::string& name, const std::string& manifest) {
+  fs::create_directory(box.path(name));
+  box.write(name + "/op.toml", manifest);
+  return load_operation(box.path(name));
+}
+
+TEST_CASE("manifest: extends merges key by key and works from a table alone") {
+  const Sandbox box;
+  box.copy_operation("shuffle");
+  derive(box, "middle", "extends = \"../shuffle\"\n[define]\nfirst = 1\nsecond = \"first + 1\"\ngone = 3");
+  box.write("middle/scale.cuh", "static_assert(second == 12);\n" + box.read("shuffle/scale.cuh"));
+  const OperationPtr derived = derive(box, "derived", R"(extends = "../middle"
+    dimensions = { repeats = false, early = 5, rows = { example = 9 }, late = 6 }
+    arguments.x.in_l2 = true
+    options.scales = ["row", "block", "tensor"]
+    define = { first = "added + 1", gone = false, added = 10 }
+    templates.shuffle.tensor_maps.unused_map = { box = [1, 1, 1, 4] })");
+  CHECK(problem_text(*derived, parse_problem(*derived, "", Missing::kIsExample)) ==
+        "batch=2 heads=2 early=5 rows=9 width=32 late=6 add=false scales=row reports=true");
+  CHECK(derived->dimensions[3].max == 64);
+  CHECK((derived->arguments[0].in_l2 && derived->arguments[0].shape.size() == 4));
+  CHECK(names_of(derived->reference.definitions) == "added, first, second");
+
+  const std::string problem = " batch=2 early=1 rows=3 width=4 late=1";
+  box.run("warptune check ./derived && warptune tune ./derived --gpu h100" + problem);
+  box.edit("shuffle/op.toml", "batch = 2", "batch = 3");
+  CHECK(load_operation(box.path("derived"))->revision != derived->revision);
+  box.run("warptune export --format table -o table.db && rm -r shuffle middle derived");
+  CHECK(box.run("warptune lookup derived --cache table.db --json" + problem).json()[0]["match"] == "exact");
+}
+
+TEST_CASE("manifest: a mistake under extends is laid on the file that holds it") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  CHECK_FALSE(derive(box, "mine", "extends = \"gemm\"\nbaseline = false")->baseline);
+  for (const auto& [manifest, message] : std::vector<std::pair<std::string, std::string>>{
+           {"extends = \"gem\"", "mine/op.toml:1: unknown operation \"gem\""},
+           {"extends = 1", "mine/op.toml:1: extends must be a built-in's name or a relative path"},
+           {"\nextends = \"../absent\"", "mine/op.toml:2: "},
+           {"extends = \"../mine\"", "extends goes in a circle"},
+           {"extends = \"../axpy\"\narguments.x.size = 1", "mine/op.toml:2: unknown key \"size\""},
+           {"extends = \"../axpy\"\ndimensions.n = false", "axpy/op.toml:9: in the formula \"n\": unknown name"},
+           {"extends = \"gemm\"\ndimensions.k = false", "gemm/op.toml:"},
+       }) {
+    CHECK_THROWS_WITH(derive(box, "mine", manifest), has(message));
+  }
 }
 
 TEST_CASE("manifest: a pipe in its place does not block") {

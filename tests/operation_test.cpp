@@ -39,7 +39,7 @@ TEST_CASE("gemm has a default for every size on every GPU") {
       Values values = problem_values(gemm(), problem, profile.gpu);
       const Config config = default_config(gemm(), values);
       const auto [m, n, k] = std::tie(problem.dimensions[0], problem.dimensions[1], problem.dimensions[2]);
-      const bool suits_decode = profile.gpu.arch == 90 && m > 0 && n > 0 && k >= 16 &&
+      const bool suits_decode = profile.gpu.arch == 90 && m > 0 && n > 0 && (k >= 16 || (k > 0 && m * n == 1)) &&
                                 problem_text(gemm(), problem).find("=nk") != std::string::npos;
       INFO(profile.name << " " << problem_text(gemm(), problem));
       REQUIRE(template_of(gemm(), config).name == (suits_decode ? "decode" : "general"));
@@ -62,6 +62,39 @@ TEST_CASE("a plan admits the same layouts as its template's requirements") {
     }
   }
   CHECK(admitted == 4);
+}
+
+TEST_CASE("a tensor map demands nothing where it is optional or absent and of an axis of extent 1") {
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  const auto admits = [&](const std::string& problem, std::size_t slot, int change) {
+    Values call = values_for(*shuffle, "batch=1 width=32 " + problem);
+    call[slot] += change;
+    const bool admitted = LaunchPlan(*shuffle, shuffle->templates[0], call).admits(call);
+    CHECK(admitted == (broken_requirement(*shuffle, Config(), call) == nullptr));
+    return admitted;
+  };
+  CHECK(admits("rows=3 add=true", slot::argument(0), 4));
+  CHECK(admits("rows=3 add=false", slot::argument(1), 4));
+  CHECK_FALSE(admits("rows=3 add=true", slot::argument(1), 4));
+  CHECK(admits("rows=3 heads=1 add=true", slot::stride(1, 0), 1));
+  CHECK_FALSE(admits("rows=3 heads=2 add=true", slot::stride(1, 0), 1));
+  CHECK(admits("rows=1 heads=2 add=true", slot::stride(1, 1), -31));
+
+  Values call = values_for(*shuffle, "batch=1 rows=3 width=32");
+  const TensorMapPlan optional(*shuffle, shuffle->templates[0].tensor_maps[0], call);
+  CHECK(optional.is_usable(call));
+  CHECK_FALSE(optional.is_usable(values_for(*shuffle, "batch=1 rows=0 width=32")));
+  call[slot::argument(0)] += 4;
+  CHECK_FALSE(optional.is_usable(call));
+}
+
+TEST_CASE("a fingerprint covers how the inputs are made") {
+  const auto print = [](const Operation& operation) {
+    return fingerprint(operation, Config(), values_for(operation, "batch=1 rows=3 width=32"));
+  };
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  CHECK(print(*edited(*shuffle, "op.toml", "block = [64]", "block = [128]")) != print(*shuffle));
+  CHECK(print(*edited(*shuffle, "reference.cu", "permutation(1", "permutation(2")) != print(*shuffle));
 }
 
 TEST_CASE("a fingerprint changes with what can change a measurement and with nothing else") {

@@ -1,6 +1,7 @@
 #include <warptune/runtime.hpp>
 
 #include "cache/revalidate.hpp"
+#include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
@@ -115,6 +116,37 @@ TEST_CASE("a bad argument is named before any launch") {
   CHECK_THROWS_WITH(launch({x, tensor("w", p, WARPTUNE_BF16, {4, 8}, {1, 4}), y}),
                     has("last axis of w must have stride 1"));
   CHECK_THROWS_WITH(launch({x, w, tensor("y", p, WARPTUNE_BF16, {2, 4}, {3, 1})}), has("axis 0 of y has stride 3"));
+}
+
+TEST_CASE("computed axes are checked and may be left out where they are 1") {
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  alignas(16) static std::array<char, 64> memory{};
+  const char* p = memory.data();
+  const auto bind = [&](const char* options, const warptune::Argument& scale,
+                        std::vector<warptune::Argument> more = {}) {
+    more.insert(more.end(),
+                {tensor("x", p, WARPTUNE_FP32, {2, 3, 60, 20}), scale, tensor("order", p, WARPTUNE_I32, {60}),
+                 tensor("y", p, WARPTUNE_FP32, {2, 3, 60, 20}), tensor("used_map", p, WARPTUNE_I32, {})});
+    Values call;
+    Binder(*shuffle, parse_options(*shuffle, options)).bind(more, call);
+    return call;
+  };
+  const auto scale = [&](std::initializer_list<std::int64_t> shape) {
+    return tensor("scale", p, WARPTUNE_FP32, shape);
+  };
+  for (const auto& one : {scale({}), scale({1}), scale({1, 1})}) CHECK_NOTHROW(bind("", one));
+  CHECK(bind("scales=row", tensor("scale", p, WARPTUNE_FP32, {60}, {7}))[slot::stride(2, 0)] == 7);
+  CHECK(bind("scales=block", scale({60, 2}))[slot::stride(2, 0)] == 2);
+  CHECK_THROWS_WITH(bind("", scale({60})), "axis 0 of scale must have size 1, not 60");
+  CHECK_THROWS_WITH(bind("", warptune::number("scale", 2)), "scale must be a tensor, not a number");
+  CHECK_THROWS_WITH(bind("scales=row", scale({})), "scale must have 2 axes, not 0");
+  CHECK_THROWS_WITH(bind("scales=block", scale({60})), "axis 1 of scale must have size 2, not 1");
+
+  const auto z = tensor("z", p, WARPTUNE_FP32, {3, 60, 20});
+  CHECK(bind("", scale({}))[slot::dimension(4)] == 0);
+  CHECK(bind("add=true", scale({}), {z, warptune::number("repeats", 5)})[slot::dimension(4)] == 5);
+  CHECK_THROWS_WITH(bind("add=true", scale({}), {z}), "the default has repeats = 60, outside 0 to 50");
+  CHECK_THROWS_WITH(bind("", scale({}), {tensor("repeats", p, WARPTUNE_I32, {})}), has("must be a number"));
 }
 
 TEST_CASE("the C boundary turns mistakes into statuses") {

@@ -63,34 +63,48 @@ class Builder {
   };
 
   static std::string wrapper_of(const Template& kernel) {
-    return fmt::format("{}.{}", kernel.name, kernel.is_reference ? "reference_check" : "check");
+    return fmt::format("{}.{}", kernel.name, kernel.role == TemplateRole::kReference ? "reference_check" : "check");
+  }
+
+  // The templates whose kernels are in this one's cubin.
+  [[nodiscard]] std::vector<const Template*> parts_of(const Template& kernel) const {
+    if (kernel.role == TemplateRole::kReference && operation_.inputs) return {&kernel, &*operation_.inputs};
+    return {&kernel};
   }
 
   void add_wrapper(const Template& kernel) {
     std::string& text = files_[wrapper_of(kernel)];
     text = fmt::format("#include \"{}\"\n", kernel.source) +
-           "template <class> constexpr bool __takes_arguments = false;\n"
-           "template <> constexpr bool __takes_arguments<void(Arguments)> = true;\n";
+           "template <class, class> constexpr bool __takes = false;\n"
+           "template <class T> constexpr bool __takes<void(T), T> = true;\n";
     // An error in these lines starts with the entry point's name, in place of a file's.
-    for (const Step& step : kernel.steps)
-      text += fmt::format("#line 1 \"{0}()\"\nstatic_assert(__takes_arguments<decltype({0})>);\n", step.kernel);
+    for (const Template* part : parts_of(kernel)) {
+      for (const Step& step : part->steps) {
+        text += fmt::format("#line 1 \"{0}()\"\nstatic_assert(__takes<decltype({0}), {1}>);\n", step.kernel,
+                            argument_struct(*part));
+      }
+    }
   }
 
   [[noreturn]] static void reject_entry(const Template& kernel, const Step& step) {
-    reject("{} has no extern \"C\" __global__ void {}(const Arguments)", kernel.source, step.kernel);
+    reject("{} has no extern \"C\" __global__ void {}(const {})", kernel.source, step.kernel, argument_struct(kernel));
   }
 
-  static const Cubin& cubin_of(const Build& build) {
+  [[nodiscard]] const Cubin& cubin_of(const Build& build) const {
     try {
       static_cast<void>(build.cubin.get());
     } catch (const Error& error) {
-      for (const Step& step : build.kernel->steps) {
-        if (std::string_view(error.what()).starts_with(step.kernel + "()")) reject_entry(*build.kernel, step);
+      for (const Template* part : parts_of(*build.kernel)) {
+        for (const Step& step : part->steps) {
+          if (std::string_view(error.what()).starts_with(step.kernel + "()")) reject_entry(*part, step);
+        }
       }
       fail(error.kind(), "{}: {}", build.title, error.what());
     }
     const Cubin& cubin = build.cubin.get();
-    if (const Step* step = step_without_kernel(*build.kernel, cubin)) reject_entry(*build.kernel, *step);
+    for (const Template* part : parts_of(*build.kernel)) {
+      if (const Step* step = step_without_kernel(*part, cubin)) reject_entry(*part, *step);
+    }
     return cubin;
   }
 
@@ -105,6 +119,11 @@ class Builder {
 void check_reference_and_costs(const Operation& operation, const Values& values) {
   for (const Constraint& requirement : operation.reference.requirements) {
     if (requirement.holds(values) == 0) reject("the reference cannot take this problem: {}", requirement.complaint);
+  }
+  if (operation.inputs) {
+    for (const Constraint& requirement : operation.inputs->requirements) {
+      if (requirement.holds(values) == 0) reject("the inputs cannot be made: {}", requirement.complaint);
+    }
   }
   for (const Formula* cost : {&operation.bytes, &operation.flops, &operation.flops_per_clock}) (*cost)(values);
 }

@@ -1,5 +1,6 @@
 #include "tuner/benchmark.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/error.hpp"

@@ -11,7 +11,7 @@ const SourceFiles& embedded_harness();
 CompileJob harness_job(int arch) {
   static const SourceFiles files = [] {
     SourceFiles all = embedded_harness();
-    all.insert(*embedded_templates().find("common/types.cuh"));
+    all.merge(reachable_sources(embedded_templates(), "common/random.cuh"));
     return all;
   }();
   return {digest(digest_of(files) + std::to_string(arch)), arch, "", "harness.cu", &files};

@@ -34,12 +34,17 @@ Workbench::Workbench(const Harness& harness, const Operation& operation, const V
   allocate(placement);
   if (!reference_.admits(values_)) reject("the reference of {} cannot take this problem", operation.name);
   reference_.load(reference);
-  in_context("the reference", [&] { generate(); });
+  if (operation.inputs) {
+    inputs_.emplace(operation, *operation.inputs, problem);
+    if (!inputs_->admits(values_)) reject("the inputs of {} cannot be made for this problem", operation.name);
+    inputs_->load(reference);
+  }
+  generate();
 }
 
 Workbench::Tensor Workbench::lay_out(std::size_t index, Placement placement) {
   const Argument& argument = operation_.arguments[index];
-  Tensor tensor{&argument, index, info(dtype_of(argument, values_))};
+  Tensor tensor{&argument, index, info(dtype_of(argument, values_)), argument.access_for(values_)};
   tensor.count = tensor.width = argument.shape.back()(values_);
   std::int64_t span = tensor.pitch = tensor.width + placement.row_padding;
   for (std::size_t axis = argument.shape.size() - 1; axis-- > 0;) {
@@ -67,7 +72,7 @@ void Workbench::allocate(Placement placement) {
       tensor.copies = tensor.argument->in_l2 ? 1 : copies_;
       tensor.memory = DeviceBuffer(tensor.bytes * tensor.copies);
       values_[slot::argument(tensor.index)] = static_cast<std::int64_t>(tensor.memory.address() + tensor.start);
-      if (tensor.argument->access == Access::kIn) return;
+      if (tensor.access == Access::kIn) return;
       tensor.before = DeviceBuffer(tensor.bytes);
       tensor.expected = DeviceBuffer(tensor.bytes / tensor.dtype.bytes * kExpectedBytes);
       values_[slot::expected(tensor.index)] =
@@ -76,27 +81,41 @@ void Workbench::allocate(Placement placement) {
   }
 }
 
-void Workbench::generate() {
+void Workbench::make_inputs() {
   CUstream stream = harness_.stream();
   for (const Tensor& tensor : tensors_) {
+    WT_CUDA(cuMemsetD8Async(tensor.memory.address(), kPoison, tensor.bytes, stream));
+    if (tensor.access == Access::kOut) continue;
+    auto [uniform, indices_below] = tensor.argument->generator;
+    if (indices_below) uniform = {0, static_cast<double>((*indices_below)(values_))};
+    // The complement keeps these streams apart from the small seeds that an operation's own kernels use.
+    harness_.fill(tensor.memory.address() + tensor.start, tensor.dtype.dtype, tensor.count, tensor.width, tensor.pitch,
+                  ~tensor.index, uniform);
+  }
+  if (!inputs_) return;
+  reserve_scratch(inputs_->scratch_bytes(values_));
+  inputs_->launch(values_, stream);
+  WT_CUDA(cuStreamSynchronize(stream));  // so that a fault is not laid on the reference
+}
+
+void Workbench::generate() {
+  CUstream stream = harness_.stream();
+  in_context("making the inputs", [&] { make_inputs(); });
+  for (const Tensor& tensor : tensors_) {
     const CUdeviceptr first = tensor.memory.address();
-    WT_CUDA(cuMemsetD8Async(first, kPoison, tensor.bytes, stream));
-    if (tensor.argument->access != Access::kOut) {
-      auto [uniform, indices_below] = tensor.argument->generator;
-      if (indices_below) uniform = {0, static_cast<double>((*indices_below)(values_))};
-      harness_.fill(first + tensor.start, tensor.dtype.dtype, tensor.count, tensor.width, tensor.pitch,
-                    tensor.index + 1, uniform);
-    }
     for (std::size_t copy = 1; copy < tensor.copies; ++copy) {
       WT_CUDA(cuMemcpyDtoDAsync(first + copy * tensor.bytes, first, tensor.bytes, stream));
     }
-    if (tensor.argument->access == Access::kIn) continue;
+    if (tensor.access == Access::kIn) continue;
     WT_CUDA(cuMemcpyDtoDAsync(tensor.before.address(), first, tensor.bytes, stream));
     tensor.expected.fill(0, stream);
   }
-  reserve_scratch(reference_.scratch_bytes(values_));
-  reference_.launch(values_, stream);
-  checksum_ = input_checksum();
+  in_context("the reference", [&] {
+    reserve_scratch(reference_.scratch_bytes(values_));
+    reference_.launch(values_, stream);
+    input_checksum_ = input_checksum();
+    answer_checksum_ = answer_checksum();
+  });
 }
 
 Values Workbench::call(std::size_t copy) const {
@@ -115,7 +134,8 @@ std::vector<warptune_argument> Workbench::arguments(const Values& call) const {
     if (argument.present(call) == 0) continue;
     const Dtype dtype = dtype_of(argument, call);
     const std::size_t rank = argument.shape.size();
-    warptune_argument given{argument.name.c_str(), std::bit_cast<const void*>(call[slot::argument(i)]),
+    warptune_argument given{argument.name.c_str(),
+                            rank > 0 ? std::bit_cast<const void*>(call[slot::argument(i)]) : nullptr,
                             static_cast<std::int32_t>(dtype), static_cast<std::int32_t>(rank)};
     if (argument.is_scalar()) given.number = scalar_value(dtype, call[slot::argument(i)]);
     for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -147,21 +167,23 @@ std::string Workbench::verify(const Launcher& launch, double leniency) {
   const std::int64_t scratch_bytes = values_[slot::kScratchBytes];
   if (scratch_bytes > 0) scratch_.fill(kPoison, stream);
   for (const Tensor& tensor : tensors_) {
-    if (tensor.argument->access == Access::kIn) continue;
+    if (tensor.access == Access::kIn) continue;
     WT_CUDA(cuMemcpyDtoDAsync(tensor.memory.address(), tensor.before.address(), tensor.bytes, stream));
   }
   verified_us_ = harness_.elapsed_us([&] { launch(values_, stream); });
 
   std::string complaint;
   for (const Tensor& tensor : tensors_) {
-    if (complaint.empty() && tensor.argument->access != Access::kIn) complaint = judge(tensor, leniency);
+    if (complaint.empty() && tensor.access != Access::kIn) complaint = judge(tensor, leniency);
   }
-  if (complaint.empty() && input_checksum() != checksum_) complaint = "it changed an input";
+  const bool changed_inputs = input_checksum() != input_checksum_;
+  if (complaint.empty() && changed_inputs) complaint = "it changed an input";
   if (complaint.empty() && scratch_bytes > 0) {
     const auto band = scratch_.read<std::array<unsigned char, kGuardBytes>>(stream, scratch_bytes);
     if (std::ranges::count(band, kPoison) != kGuardBytes) complaint = "it wrote past the end of its scratch";
   }
-  if (!complaint.empty()) generate();  // stray writes must not count against the next kernel
+  // Stray writes must not count against the next kernel.
+  if (!complaint.empty() && (changed_inputs || answer_checksum() != answer_checksum_)) generate();
   return complaint;
 }
 
@@ -185,7 +207,17 @@ std::string Workbench::judge(const Tensor& output, double leniency) const {
 std::uint64_t Workbench::input_checksum() const {
   std::vector<std::pair<CUdeviceptr, std::size_t>> ranges;
   for (const Tensor& tensor : tensors_) {
-    if (tensor.argument->access == Access::kIn) ranges.emplace_back(tensor.memory.address(), tensor.bytes);
+    if (tensor.access == Access::kIn) ranges.emplace_back(tensor.memory.address(), tensor.bytes);
+  }
+  return harness_.checksum(ranges);
+}
+
+std::uint64_t Workbench::answer_checksum() const {
+  std::vector<std::pair<CUdeviceptr, std::size_t>> ranges;
+  for (const Tensor& tensor : tensors_) {
+    if (tensor.access == Access::kIn) continue;
+    for (const DeviceBuffer* buffer : {&tensor.before, &tensor.expected})
+      ranges.emplace_back(buffer->address(), buffer->size());
   }
   return harness_.checksum(ranges);
 }

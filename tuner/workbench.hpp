@@ -40,6 +40,7 @@ class Workbench {
     const Argument* argument;
     std::size_t index;
     DtypeInfo dtype;
+    Access access;
     std::int64_t count, width, pitch;
     std::size_t start;  // of the elements, within one copy
     std::size_t bytes;  // of one copy, with its guard bands
@@ -50,17 +51,21 @@ class Workbench {
   Tensor lay_out(std::size_t index, Placement placement);
   void allocate(Placement placement);
   void generate();
+  void make_inputs();
   [[nodiscard]] std::string judge(const Tensor& output, double leniency) const;
   [[nodiscard]] std::uint64_t input_checksum() const;
+  [[nodiscard]] std::uint64_t answer_checksum() const;
 
   const Harness& harness_;
   const Operation& operation_;
   Values values_;
   LaunchPlan reference_;
+  std::optional<LaunchPlan> inputs_;
   std::vector<Tensor> tensors_;
   std::size_t copies_ = 1;
   DeviceBuffer scratch_;
-  std::uint64_t checksum_ = 0;
+  std::uint64_t input_checksum_ = 0;
+  std::uint64_t answer_checksum_ = 0;
   double verified_us_ = 0;
 };
 

@@ -31,7 +31,7 @@ std::string choice_in(const Option& option, const std::string& cell) {
 CsvTable read_table(const Operation& usual, std::string_view text) {
   std::vector<std::string> dimensions;
   for (const Dimension& dimension : usual.dimensions) {
-    if (dimension.lookup != LookupRole::kIgnored) dimensions.push_back(dimension.name);
+    if (dimension.lookup != LookupRole::kIgnored && !dimension.default_value) dimensions.push_back(dimension.name);
   }
   return read_csv_with_any(text, {dimensions, {"op"}});
 }

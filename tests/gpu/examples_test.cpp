@@ -62,5 +62,31 @@ TEST_CASE("an example operation is right for any size and alignment", "[gpu]") {
   }
 }
 
+TEST_CASE("an optional tensor map follows each call's alignment whatever was rehearsed", "[gpu]") {
+  Rig rig(90);
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  for (const char* problem : {"batch=2 rows=37 width=32", "batch=1 heads=3 rows=50 width=28 add=true scales=block",
+                              "batch=1 rows=1 width=7 add=true", "batch=3 rows=5 width=30 scales=row",
+                              "batch=2 rows=2 width=4 reports=false"}) {
+    INFO(problem);
+    const std::array benches{rig.bench(*shuffle, problem), rig.bench(*shuffle, problem, {1, 0, false}),
+                             rig.bench(*shuffle, problem, {0, 2, false})};
+    const Values values = rig.values(*shuffle, problem);
+    LaunchPlan plan(*shuffle, shuffle->templates[0], values);
+    plan.load(compile(compile_job(*shuffle, shuffle->templates[0], values)));
+    const Launcher launch = [&](const Values& call, CUstream stream) { plan.launch(call, stream); };
+    REQUIRE(plan.admits(benches[0]->call(0)));
+    for (const auto& rehearsed : benches) {
+      if (plan.admits(rehearsed->call(0))) plan.expect_calls_like(rehearsed->call(0));
+      for (const auto& bench : benches) CHECK((plan.admits(bench->call(0)) ? bench->verify(launch) : "") == "");
+    }
+    if (values[slot::dimension(0)] != values[slot::dimension(1)]) continue;
+    CHECK(benches[0]->verify([&](Values call, CUstream stream) {
+      for (const int tensor : {0, 4}) std::swap(call[slot::stride(tensor, 0)], call[slot::stride(tensor, 1)]);
+      plan.launch(call, stream);
+    }) == "");
+  }
+}
+
 }  // namespace
 }  // namespace wt::test

@@ -1,5 +1,5 @@
 // Fills inputs and judges outputs, for tensors of any dtype.
-#include "common/types.cuh"
+#include "common/random.cuh"
 
 template <class Action>
 __device__ void with_element(int dtype, Action action) {
@@ -20,23 +20,13 @@ __device__ void with_element(int dtype, Action action) {
 
 __device__ int64 grid_threads() { return gridDim.x * int64(blockDim.x); }
 
-// SplitMix64
-__device__ uint64 random_bits(uint64 counter) {
-  uint64 z = counter * 0x9E3779B97F4A7C15;
-  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-  z = (z ^ z >> 27) * 0x94D049BB133111EB;
-  return z ^ z >> 31;
-}
-
 // Rows of `width` elements lie `pitch` apart. Draws from [low, high), or from the standard normal if low > high.
 extern "C" __global__ void fill(void* data, int dtype, int64 count, int64 width, int64 pitch, uint64 seed, double low,
                                 double high) {
   with_element(dtype, [&]<class T>(T) {
     for (int64 i = thread_index(); i < count; i += grid_threads()) {
-      const uint64 bits = random_bits((seed << 48) + i);
-      const float radius = sqrtf(-2 * __logf(((bits >> 40) + 1) * 0x1p-24f));
-      const float normal = radius * __cosf((bits & 0xffffff) * 0x1.921fb6p-22f);
-      const double value = low > high ? normal : low + (high - low) * (bits >> 11) * 0x1p-53;
+      const double value =
+          low > high ? random_normal(seed, i) : low + (high - low) * (random_bits(seed, i) >> 11) * 0x1p-53;
       static_cast<T*>(data)[width == pitch ? i : i / width * pitch + i % width] = T(value);
     }
   });

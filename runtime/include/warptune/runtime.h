@@ -40,7 +40,7 @@ typedef enum warptune_match {
   WARPTUNE_MATCH_DEFAULT = 3  /* a template's default, compiled on first use */
 } warptune_match;
 
-/* A tensor on the device, or with rank 0 a number: a scalar, or a dimension that no tensor's shape gives. */
+/* A tensor on the device, or with rank 0 and no data a number: a scalar, or a dimension that no tensor gives. */
 typedef struct warptune_argument {
   const char* name;
   const void* data;
