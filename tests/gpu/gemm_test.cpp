@@ -1,65 +1,10 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "tests/support/rig.hpp"
+#include "tests/support/trials.hpp"
 
 namespace wt::test {
 namespace {
-
-struct Trial {
-  std::string problem;
-  Placement placement{.rotates = false};
-};
-
-// Draws from all that the template's requirements allow, and so also from what a search would pass over.
-std::vector<Config> draw_configs(const Operation& operation, std::uint32_t template_index, Values call,
-                                 std::size_t count, std::mt19937& random) {
-  std::vector<Config> configs;
-  if (const auto config = default_config(operation, template_index, call)) configs.push_back(*config);
-  const auto& parameters = operation.templates[template_index].parameters;
-  for (int attempt = 0; attempt < 2000 && configs.size() < count; ++attempt) {
-    Config config{template_index};
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      config.parameters[i] = static_cast<int>(parameters[i].values[random() % parameters[i].values.size()]);
-    }
-    if (broken_requirement(operation, config, call) == nullptr) configs.push_back(config);
-  }
-  return configs;
-}
-
-// Checks `each` configs of every template that can take a trial. Returns how many were checked.
-std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector<Trial>& trials, std::size_t each) {
-  std::mt19937 random(1);
-  std::vector<std::vector<Config>> configs(trials.size());
-  std::vector<CompileJob> jobs;
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    const Values values = rig.values(operation, trials[i].problem);
-    jobs.push_back(compile_job(operation, operation.reference, values));
-    for (std::uint32_t t = 0; t < operation.templates.size(); ++t) {
-      for (const Config& config : draw_configs(operation, t, values, each, random)) {
-        configs[i].push_back(config);
-        jobs.push_back(compile_job(operation, operation.templates[t], with_parameters(config, values)));
-      }
-    }
-  }
-  rig.compile_ahead(jobs);
-
-  std::size_t checked = 0;
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    const auto bench = rig.bench(operation, trials[i].problem, trials[i].placement);
-    const std::size_t before = checked;
-    for (const Config& config : configs[i]) {
-      Values call = bench->call(0);
-      if (broken_requirement(operation, config, call) != nullptr) continue;
-      INFO(trials[i].problem << ": " << template_of(operation, config).name << " " << config_text(operation, config));
-      const std::string complaint = bench->verify(rig.launcher(operation, config, call));
-      if (!complaint.empty()) FAIL_CHECK(complaint);
-      ++checked;
-    }
-    CHECK(checked > before);
-  }
-  return checked;
-}
 
 OperationPtr with_inputs(const std::string& distribution) {
   const OperationPtr x = edited(gemm(), "op.toml", "x = { dtype", "x = { uniform = " + distribution + ", dtype");
