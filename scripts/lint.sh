@@ -7,7 +7,7 @@ tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 tracked '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' | xargs clang-format-16 --dry-run --Werror
 
-python_files() { tracked 'python/*.py' 'python/*.pyi' 'bench/*.py'; }
+python_files() { tracked 'python/*.py' 'python/*.pyi' 'bench/*.py' 'scripts/*.py'; }
 python_files | xargs .deps/venv/bin/ruff format --quiet --diff
 python_files | xargs .deps/venv/bin/ruff check --quiet
 python_files | xargs .deps/venv/bin/mypy --no-error-summary
@@ -23,7 +23,7 @@ for ((i = 0; i < ${#layers[@]} - 1; ++i)); do
 done
 
 if (($# > 0)); then printf '%s\n' "$@"; else tracked '*.cpp' ':!examples'; fi |
-  xargs -P "$(nproc)" -n 1 clang-tidy-16 -p build --quiet --extra-arg=-fno-caret-diagnostics
+  xargs python3 scripts/tidy.py
 
 # The examples are projects of their own, and one includes a header that `warptune export` writes.
 (($# == 0)) || exit 0

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
+#include "kernels/entry_points.hpp"
 #include "kernels/launch_plan.hpp"
 #include "tests/support/fixtures.hpp"
 
@@ -119,6 +121,73 @@ TEST_CASE("a shared-memory formula that disagrees with the kernel does not compi
   const Config config = default_config(*wrong, values);
   CHECK_THROWS_WITH(compile(compile_job(*wrong, template_of(*wrong, config), values)),
                     has("decode.cu(") && has("static assertion"));
+}
+
+// First one whose options differ from GPU to GPU, then the default one, then each that differs from it in one option.
+std::vector<Problem> varied_problems(const Operation& operation, const Gpu& gpu, std::size_t turn) {
+  const auto valid = [&](const std::string& text) -> std::optional<Problem> {
+    try {
+      const Problem problem = parse_problem(operation, text, Missing::kIsExample);
+      check_problem(operation, problem, gpu);
+      return problem;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  };
+  std::vector<std::string> texts{"", ""};
+  for (const Option& option : operation.options) {
+    const std::string longer =
+        texts[0] + fmt::format(" {}={}", option.name, option.choices[turn++ % option.choices.size()].name);
+    if (valid(longer)) texts[0] = longer;
+    for (const Choice& choice : option.choices) texts.push_back(option.name + "=" + choice.name);
+  }
+  std::vector<Problem> problems;
+  for (const std::string& text : texts) {
+    if (const auto problem = valid(text)) problems.push_back(*problem);
+  }
+  return problems;
+}
+
+void check_compiles(const Operation& operation, const Template& kernel, const Values& values) {
+  INFO(kernel.name);
+  const Cubin cubin = compile(compile_job(operation, kernel, values));
+  CHECK(step_without_kernel(kernel, cubin) == nullptr);
+  CHECK_THAT(cubin.log, !has("Performance Loss"));
+}
+
+void check_all_architectures(const Operation& operation) {
+  std::set<std::string> compiled;
+  std::size_t turn = 0;
+  for (const char* name : {"a100", "l40s", "h100", "b200", "rtx5090"}) {
+    INFO(operation.name << " on " << name);
+    const Gpu gpu = find_profile(name).value_or(Gpu());
+    const std::vector<Problem> problems = varied_problems(operation, gpu, turn++);
+    if (problems.empty()) {
+      CHECK_THROWS_WITH(check_problem(operation, parse_problem(operation, "", Missing::kIsExample), gpu), has("sm_89"));
+      continue;
+    }
+    Values first = problem_values(operation, problems[0], gpu);
+    check_compiles(operation, operation.reference, first);
+    CHECK_NOTHROW(default_config(operation, first));
+    for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
+      for (const Problem& problem : problems) {
+        Values values = problem_values(operation, problem, gpu);
+        if (!default_config(operation, i, values)) continue;
+        INFO(problem_text(operation, problem));
+        check_compiles(operation, operation.templates[i], values);
+        compiled.insert(operation.templates[i].name);
+        break;
+      }
+    }
+  }
+  for (const Template& kernel : operation.templates) {
+    if (!compiled.contains(kernel.name))
+      FAIL_CHECK(operation.name << ": no GPU gives " << kernel.name << " a default at the example sizes");
+  }
+}
+
+TEST_CASE("every template of every built-in compiles for each architecture that it allows") {
+  for (const std::string& name : builtin_operation_names()) check_all_architectures(*load_operation(name));
 }
 
 TEST_CASE("gemm compiles for every architecture with no serialised multiplies") {
