@@ -135,7 +135,7 @@ void declare_tensor(const Argument& argument, std::size_t index, Scope& scope) {
   }
 }
 
-void read_signature(const ManifestNode& root, Operation& operation, Scope& scope) {
+void read_dimensions_and_options(const ManifestNode& root, Operation& operation, Scope& scope) {
   for (const ManifestNode& node : root["dimensions"].entries(kMaxDimensions)) {
     check_column_name(node);
     node.check_member(operation, node.name());
@@ -148,6 +148,9 @@ void read_signature(const ManifestNode& root, Operation& operation, Scope& scope
     node.declare_constant(scope, node.name(), Formula::of_slot(slot::option(operation.options.size() - 1)));
   }
   read_dimension_defaults(root["dimensions"], operation, scope);
+}
+
+void read_arguments(const ManifestNode& root, Operation& operation, Scope& scope) {
   for (const ManifestNode& node : root["arguments"].entries(kMaxArguments)) {
     node.check_member(operation, node.name());
     operation.arguments.push_back(read_argument(node, scope));
@@ -203,9 +206,14 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   Operation operation{
       .name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
   Scope scope = builtin_scope();
-  read_signature(root, operation, scope);
+  read_dimensions_and_options(root, operation, scope);
+  // Arguments may use definitions, and other definitions may use the arguments.
+  std::vector<ManifestNode> early = root["define"].entries(kMaxDefinitions);
+  const std::vector<ManifestNode> late = take_tensor_readers(early, scope);
   std::vector<Definition> definitions;
-  read_definitions(root["define"], scope, definitions);
+  read_definitions(early, scope, definitions);
+  read_arguments(root, operation, scope);
+  read_definitions(late, scope, definitions);
   operation.requirements = root["require"].constraints(scope);
   operation.bytes = root["bytes"].placed_formula(scope, 0);
   operation.flops = root["flops"].placed_formula(scope, 0);

@@ -76,7 +76,13 @@ class ManifestNode {
   Layer place_;
 };
 
-void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions);
+inline constexpr std::size_t kMaxDefinitions = 128;
+
+// Reads each after those that it uses.
+void read_definitions(std::vector<ManifestNode> pending, Scope& scope, std::vector<Definition>& definitions);
+// Moves out of `entries` the definitions that read a tensor which `scope` does not know yet.
+std::vector<ManifestNode> take_tensor_readers(std::vector<ManifestNode>& entries, const Scope& scope);
+
 std::size_t tensor_named(const ManifestNode& node, const Operation& operation);
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
                        std::vector<Definition> definitions);

@@ -41,7 +41,7 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
         {entry.name(), read_values(entry), Formula(), entry.is_table() && entry["at_launch"].flag()});
   }
   // Definitions may use parameters, and defaults may use definitions.
-  read_definitions(node["define"], scope, result.definitions);
+  read_definitions(node["define"].entries(kMaxDefinitions), scope, result.definitions);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     Parameter& parameter = result.parameters[i];
     const std::int64_t first = parameter.values[0];
@@ -77,12 +77,11 @@ void require_tma_rules(const TensorMapSpec& map, const Argument& tensor, const S
 }
 
 void check_map_names(const ManifestNode& node, const Operation& operation, const Template& result) {
-  std::vector<std::string> taken;
-  for (const Parameter& parameter : result.parameters) taken.push_back(parameter.name);
-  for (const TensorMapSpec& map : result.tensor_maps) taken.insert(taken.end(), {map.name, map.name + "_ok"});
   for (const std::string& name : {node.name(), node.name() + "_ok"}) {
     node.check_member(operation, name);
-    if (std::ranges::count(taken, name) > 0) node.complain(fmt::format("the name {} is taken", name));
+    const auto takes_it = [&](const TensorMapSpec& map) { return name == map.name || name == map.name + "_ok"; };
+    if (index_of(result.parameters, name) || std::ranges::any_of(result.tensor_maps, takes_it))
+      node.complain(fmt::format("the name {} is taken", name));
   }
 }
 
@@ -168,34 +167,7 @@ void read_steps(const ManifestNode& node, const Scope& scope, Template& result) 
   }
 }
 
-// The first of the `pending` definitions that `entry` reads.
-std::optional<std::size_t> first_read(const ManifestNode& entry, const std::vector<ManifestNode>& pending,
-                                      const Scope& scope) {
-  const std::string text = entry.is_string() ? entry.string() : "";
-  for (const std::string_view word : split(text, " \t\r\n()+-*/%<>=!&|?:,")) {
-    if (scope.contains(word)) continue;
-    const auto found = std::ranges::find(pending, word, &ManifestNode::name);
-    if (found != pending.end()) return found - pending.begin();
-  }
-  return std::nullopt;
-}
-
 }  // namespace
-
-void read_definitions(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions) {
-  std::vector<ManifestNode> pending = node.entries(128);
-  while (!pending.empty()) {
-    std::size_t next = 0;
-    for (std::size_t hops = 0; const auto earlier = first_read(pending[next], pending, scope); ++hops) {
-      if (hops == pending.size()) pending[next].complain(pending[next].name() + " is defined by way of itself");
-      next = *earlier;
-    }
-    const ManifestNode& entry = pending[next];
-    definitions.push_back({entry.name(), entry.placed_formula(scope)});
-    entry.declare_constant(scope, entry.name(), definitions.back().formula);
-    pending.erase(pending.begin() + static_cast<std::ptrdiff_t>(next));
-  }
-}
 
 std::size_t tensor_named(const ManifestNode& node, const Operation& operation) {
   const auto index = index_of(operation.arguments, node.string());

@@ -119,7 +119,7 @@ TEST_CASE("manifest: extends merges key by key and works from a table alone") {
         "batch=2 heads=2 early=5 rows=9 width=32 late=6 add=false scales=row reports=true");
   CHECK(derived->dimensions[3].max == 64);
   CHECK((derived->arguments[0].in_l2 && derived->arguments[0].shape.size() == 4));
-  CHECK(names_of(derived->reference.definitions) == "added, first, second");
+  CHECK(names_of(derived->reference.definitions) == "scale_rows, added, first, second, pitch, row_bytes");
 
   const std::string problem = " batch=2 early=1 rows=3 width=4 late=1";
   box.run("warptune check ./derived && warptune tune ./derived --gpu h100" + problem);

@@ -78,13 +78,16 @@ TEST_CASE("an optional tensor map follows each call's alignment whatever was reh
     REQUIRE(plan.admits(benches[0]->call(0)));
     for (const auto& rehearsed : benches) {
       if (plan.admits(rehearsed->call(0))) plan.expect_calls_like(rehearsed->call(0));
-      for (const auto& bench : benches) CHECK((plan.admits(bench->call(0)) ? bench->verify(launch) : "") == "");
+      for (const auto& bench : benches) {
+        if (plan.admits(bench->call(0))) CHECK_THAT(bench->verify(launch), Catch::Matchers::Equals(""));
+      }
     }
     if (values[slot::dimension(0)] != values[slot::dimension(1)]) continue;
-    CHECK(benches[0]->verify([&](Values call, CUstream stream) {
+    const Launcher with_outer_axes_swapped = [&](Values call, CUstream stream) {
       for (const int tensor : {0, 4}) std::swap(call[slot::stride(tensor, 0)], call[slot::stride(tensor, 1)]);
       plan.launch(call, stream);
-    }) == "");
+    };
+    CHECK_THAT(benches[0]->verify(with_outer_axes_swapped), Catch::Matchers::Equals(""));
   }
 }
 
