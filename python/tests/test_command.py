@@ -1,5 +1,8 @@
 """What works with neither torch nor a GPU."""
 
+import os
+from unittest import mock
+
 import warptune
 from support import Case, run_python
 
@@ -26,3 +29,11 @@ class CommandTest(Case):
     def test_a_missing_table_is_named(self) -> None:
         with self.assertRaisesRegex((ValueError, RuntimeError), "absent.db"):
             warptune.use_table(self.folder / "absent.db")
+
+    def test_nvrtc_is_sought_among_the_packages(self) -> None:
+        library = self.folder / "nvidia" / "cu13" / "lib" / "libnvrtc-of-pip.so"
+        library.parent.mkdir(parents=True)
+        library.write_text("The loader names a file that it finds but cannot read.")
+        paths = os.pathsep.join([str(self.folder), os.environ.get("PYTHONPATH", "")])
+        with mock.patch.dict(os.environ, PYTHONPATH=paths, WARPTUNE_NVRTC=library.name):
+            self.assertIn(str(library), run_python("-m", "warptune", "check", "gemm").stderr)

@@ -1,5 +1,6 @@
 """The `warptune` command, which the package carries."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -16,7 +17,7 @@ Setting = str | int | bool
 
 
 def main() -> NoReturn:
-    os.execv(COMMAND, [str(COMMAND), *sys.argv[1:]])
+    os.execve(COMMAND, [str(COMMAND), *sys.argv[1:]], _environment())
 
 
 def tune(
@@ -48,6 +49,7 @@ def run_json(*words: str, show_progress: bool = False) -> list[dict[str, Any]]:
         stdout=subprocess.PIPE,
         stderr=None if show_progress else subprocess.PIPE,
         text=True,
+        env=_environment(),
     )
     if result.returncode != 0:
         reason = (result.stderr or "its reason is on stderr").strip()
@@ -67,3 +69,12 @@ def _spelled(value: Setting | Iterable[Setting]) -> str:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(_spelled, value))
     return str(value)
+
+
+def _environment() -> dict[str, str]:
+    """Lets the command find the NVRTC and cuBLASLt that pip installed. For calls, importing torch has loaded them."""
+    package = importlib.util.find_spec("nvidia")
+    roots = (package and package.submodule_search_locations) or []
+    folders = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas")]
+    paths = [os.environ.get("LD_LIBRARY_PATH"), *(str(folder) for folder in folders if folder.is_dir())]
+    return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
