@@ -1,5 +1,6 @@
 """What a benchmark case is, and how its arms are checked and timed."""
 
+import functools
 import math
 import statistics
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -28,9 +29,13 @@ def relative_error(actual: Any, expected: Any) -> float:
 
 def compiled(function: Call, **options: Any) -> Call:
     """`function` under torch.compile, specialised to each case's shapes."""
-    torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
-    result: Call = torch.compile(function, dynamic=False, fullgraph=True, **options)
-    return result
+
+    @functools.cache
+    def compile_once() -> Any:  # importing the compiler takes seconds, which a run without this arm is spared
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
+        return torch.compile(function, dynamic=False, fullgraph=True, **options)
+
+    return lambda *positional, **named: compile_once()(*positional, **named)
 
 
 @dataclass
@@ -57,6 +62,8 @@ class Case:
     """Inputs that all calls share. Each call has its own copy of the other tensors."""
     error: Callable[[Any, Any], float] = relative_error
     tolerance: float = 0.01
+    accuracy: Mapping[str, Callable[[Any, Any], float]] = field(default_factory=dict)
+    """Further figures from the actual and the expected result, which are only reported."""
 
 
 @dataclass
@@ -66,7 +73,8 @@ class Result:
     us: float = math.nan
     alone_us: float = math.nan
     failure: str = ""
-    correct: list[tuple[Call, float]] = field(default_factory=list)
+    accuracy: dict[str, float] = field(default_factory=dict)
+    correct: list[tuple[Call, float, dict[str, float]]] = field(default_factory=list)
     inputs: Inputs = field(default_factory=dict)
 
 
@@ -85,10 +93,10 @@ def measure(case: Case, results: Sequence[Result], timer: Timer) -> None:
         if not result.correct:
             continue
         copies = [_cloned(result.inputs, case.in_l2) for _ in range(timer.copies(max(case.bytes, _size(case, result))))]
-        call, result.error = result.correct[0]
+        call, result.error, result.accuracy = result.correct[0]
         if len(result.correct) > 1:
-            trials = timer.take_turns([timer.capture(call, copies) for call, _ in result.correct], rounds=3)
-            call, result.error = result.correct[trials.index(min(trials))]
+            trials = timer.take_turns([timer.capture(call, copies) for call, *_ in result.correct], rounds=3)
+            call, result.error, result.accuracy = result.correct[trials.index(min(trials))]
         graphs += [timer.capture(call, copies), timer.capture(call, copies, apart=True)]
     times = iter(timer.take_turns(graphs))
     for result in results:
@@ -120,12 +128,14 @@ def _check_arm(case: Case, name: str, inputs: Inputs, expected: Any) -> Result:
     result = Result(name, inputs=arm.convert(**inputs))
     for call in arm.variants:
         try:
-            result.error = case.error(call(**_cloned(result.inputs)), expected)
+            actual = call(**_cloned(result.inputs))
+            result.error = case.error(actual, expected)
+            result.accuracy = {figure: of(actual, expected) for figure, of in case.accuracy.items()}
         except Exception as error:  # peers refuse shapes in many ways, and the other arms should go on
             result.failure = f"{type(error).__name__}: {str(error).strip().splitlines()[:1]}"
             continue
         if result.error <= case.tolerance:
-            result.correct.append((call, result.error))
+            result.correct.append((call, result.error, result.accuracy))
         else:
             result.failure = f"the error is over {case.tolerance:g}"
     if result.correct:

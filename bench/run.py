@@ -61,6 +61,7 @@ def figures(case: Case, result: Result) -> dict[str, str]:
         "gb_per_s": (case.bytes / result.us / 1e3, ".0f"),
         "tflops": (case.flops / result.us / 1e6, ".1f"),
         "error": (result.error, ".1e"),
+        **{figure: (result.accuracy.get(figure, math.nan), ".6f") for figure in case.accuracy},
     }
     texts = {key: "" if math.isnan(value) else format(value, form) for key, (value, form) in numbers.items()}
     return texts | {"failure": result.failure}
