@@ -12,16 +12,30 @@ __version__ = _native.version
 if TYPE_CHECKING:
     from warptune import nn as nn
     from warptune._gemm import gemm as gemm
+    from warptune._moe import moe_combine as moe_combine
+    from warptune._moe import moe_scatter as moe_scatter
+    from warptune._moe import moe_sort as moe_sort
     from warptune._operation import Operation as Operation
     from warptune._operation import load_op as load_op
+    from warptune._quantize import quantize_fp8 as quantize_fp8
+    from warptune._selection import block_mean as block_mean
+    from warptune._selection import block_mean_backward as block_mean_backward
+    from warptune._selection import topk_mask as topk_mask
     from warptune.nn import patch as patch
 else:
     _NEEDS_TORCH = {
         "Operation": "_operation",
+        "block_mean": "_selection",
+        "block_mean_backward": "_selection",
         "gemm": "_gemm",
         "load_op": "_operation",
+        "moe_combine": "_moe",
+        "moe_scatter": "_moe",
+        "moe_sort": "_moe",
         "nn": "nn",
         "patch": "nn",
+        "quantize_fp8": "_quantize",
+        "topk_mask": "_selection",
     }
     __all__ = ["__version__", "tune", "use_table", *_NEEDS_TORCH]
 

@@ -49,6 +49,7 @@ std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector
       Values call = bench->call(0);
       if (broken_requirement(operation, config, call) != nullptr) continue;
       INFO(trials[i].problem << ": " << template_of(operation, config).name << " " << config_text(operation, config));
+      bench->reserve_scratch(template_of(operation, config).scratch_bytes(call));
       const std::string complaint = bench->verify(rig.launcher(operation, config, call));
       if (!complaint.empty()) FAIL_CHECK(complaint);
       ++checked;

@@ -1,0 +1,37 @@
+"""moe_sort beside PyTorch."""
+
+from collections.abc import Iterator
+
+import torch
+
+import warptune
+from harness import Case
+
+EXPERTS, TOPK = 256, 8
+
+
+def random_experts(tokens: int) -> torch.Tensor:
+    return torch.rand(tokens, EXPERTS, device="cuda").topk(TOPK).indices.int()
+
+
+def torch_sort(expert_ids, experts=EXPERTS):
+    ordered, order = expert_ids.flatten().sort(stable=True)
+    numbers = torch.arange(max(len(order), experts + 1), device="cuda", dtype=torch.int32)
+    src2dst = torch.empty_like(ordered).scatter_(0, order, numbers)
+    return src2dst.view_as(expert_ids), torch.searchsorted(ordered, numbers[: experts + 1], out_int32=True)
+
+
+def _case(tokens: int) -> Case:
+    return Case(
+        name=f"tokens={tokens} topk={TOPK} experts={EXPERTS}",
+        inputs=lambda: {"expert_ids": random_experts(tokens), "experts": EXPERTS},
+        reference=torch_sort,
+        arms={"warptune": warptune.moe_sort, "torch": torch_sort},
+        problems=[{"op": "moe_sort", "tokens": tokens, "topk": TOPK, "experts": EXPERTS}],
+        bytes=8 * tokens * TOPK,
+        tolerance=0,
+    )
+
+
+def cases() -> Iterator[Case]:
+    return (_case(tokens) for tokens in (64, 256, 1024, 4096, 16_384))
