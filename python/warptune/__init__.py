@@ -11,6 +11,7 @@ __version__ = _native.version
 
 if TYPE_CHECKING:
     from warptune import nn as nn
+    from warptune._decode_attention import decode_attention as decode_attention
     from warptune._gemm import gemm as gemm
     from warptune._moe import moe_combine as moe_combine
     from warptune._moe import moe_scatter as moe_scatter
@@ -27,6 +28,7 @@ else:
         "Operation": "_operation",
         "block_mean": "_selection",
         "block_mean_backward": "_selection",
+        "decode_attention": "_decode_attention",
         "gemm": "_gemm",
         "load_op": "_operation",
         "moe_combine": "_moe",
