@@ -14,7 +14,7 @@ OperationPtr with_inputs(const std::string& distribution) {
 TEST_CASE("gemm is right on empty and odd sizes", "[gpu]") {
   Rig rig(89);
   std::vector<Trial> trials;
-  for (const char* options : {"dtype=fp8", "dtype=bf16 bias=true", "dtype=fp16 w_layout=kn out=fp32"}) {
+  for (const char* options : {"dtype=fp8 scales=block", "dtype=bf16 bias=true", "dtype=fp16 w_layout=kn out=fp32"}) {
     for (const char* sizes : {"m=5 n=70 k=0", "m=0 n=64 k=64", "m=3 n=0 k=64", "m=1 n=1 k=1", "m=7 n=9 k=3",
                               "m=83 n=131 k=133", "m=3 n=50257 k=144", "m=200 n=576 k=3696"}) {
       trials.push_back({fmt::format("{} {}", sizes, options)});
@@ -23,22 +23,99 @@ TEST_CASE("gemm is right on empty and odd sizes", "[gpu]") {
   check_trials(rig, gemm(), trials, 2);
 }
 
+std::string random_options(std::mt19937& random) {
+  const auto pick = [&](std::initializer_list<const char*> words) { return words.begin()[random() % words.size()]; };
+  const auto flag = [&] { return pick({"false", "false", "true"}); };
+  std::string options = random() % 2 ? fmt::format("dtype=fp8 scales={}", pick({"tensor", "row", "block"}))
+                                     : fmt::format("dtype={}", pick({"bf16", "fp16"}));
+  options += options.starts_with("dtype=fp8") ? fmt::format(" fast_accumulate={}", flag())
+                                              : fmt::format(" w_layout={}", pick({"nk", "nk", "kn"}));
+  options += fmt::format(" out={}", pick({"bf16", "fp16", "fp32"}));
+  options += fmt::format(" activation={}", pick({"none", "none", "relu", "gelu", "gelu_tanh", "swiglu", "swiglu"}));
+  for (const char* name : {"bias", "residual", "constant_weights"}) options += fmt::format(" {}={}", name, flag());
+  return options;
+}
+
+std::vector<Trial> random_trials(int count, bool grouped) {
+  std::mt19937 random(grouped ? 3 : 2);
+  std::vector<Trial> trials;
+  for (int i = 0; i < count; ++i) {
+    const bool is_aligned = i % 5 != 0;
+    const auto m = 1 + random() % std::array{20, 150, 2500}[i % 3];
+    const auto n = i % 4 == 0 ? 1 + random() % 700 : (1 + random() % 40) * 64;
+    const auto k = (1 + random() % 120) * 16;
+    const std::string groups = grouped ? fmt::format("groups={}", 1 + random() % 70) : "";
+    trials.push_back(
+        {fmt::format("m={} n={} k={} {} {}", m, n, k, groups, random_options(random)),
+         {.offset = is_aligned ? 0 : 1, .row_padding = is_aligned ? i % 7 * 16 : i % 3, .rotates = false}});
+  }
+  return trials;
+}
+
+std::size_t slot_of(const std::string& argument) {
+  const auto& arguments = gemm().arguments;
+  return slot::argument(std::ranges::find(arguments, argument, &Argument::name) - arguments.begin());
+}
+
 TEST_CASE("gemm is right on random sizes and options and placements", "[gpu]") {
   Rig rig(89);
-  std::mt19937 random(2);
-  const auto pick = [&](std::initializer_list<const char*> words) { return words.begin()[random() % words.size()]; };
+  CHECK(check_trials(rig, gemm(), random_trials(40, false), 2) >= 80);
+}
+
+TEST_CASE("gemm is right over many waves of tiles", "[gpu]") {
+  Rig rig(89);
+  check_trials(rig, gemm(),
+               {{"m=3001 n=9000 k=200"},
+                {"m=2500 n=7001 k=1296 dtype=fp8 scales=block"},
+                {"m=2100 n=5000 k=400 dtype=fp8 scales=row fast_accumulate=true activation=swiglu bias=true"}},
+               6);
+}
+
+TEST_CASE("the residual may be y itself", "[gpu]") {
+  Rig rig(89);
+  check_trials(rig, gemm(), {{"m=83 n=200 k=512 residual=true"}, {"m=333 n=520 k=512 residual=true"}}, 4,
+               [&](Workbench& bench, const Launcher& launch) {
+                 CHECK(bench.verify([&](Values call, CUstream stream) {
+                   WT_CUDA(cuMemcpyDtoDAsync(call[slot_of("y")], call[slot_of("residual")],
+                                             call[slot::dimension(0)] * call[slot::dimension(1)] * 2, stream));
+                   call[slot_of("residual")] = call[slot_of("y")];
+                   launch(call, stream);
+                 }) == "");
+               });
+}
+
+TEST_CASE("under batch_invariant a row has the same bits for every M and config", "[gpu]") {
+  Rig rig(89);
+  const std::string options = GENERATE("dtype=bf16 activation=gelu residual=true", "dtype=fp16 w_layout=kn",
+                                       "dtype=fp8 scales=row bias=true activation=swiglu", "dtype=fp8 scales=block",
+                                       "dtype=fp8 fast_accumulate=true residual=true");
   std::vector<Trial> trials;
-  for (int i = 0; i < 36; ++i) {
-    const std::string dtype = pick({"fp8", "bf16", "fp16"});
-    const bool is_aligned = i % 4 != 0;
-    trials.push_back(
-        {fmt::format("m={} n={} k={} dtype={} out={} bias={} constant_weights={} w_layout={}",
-                     1 + random() % (i % 2 ? 20 : 150), 1 + random() % 700, (1 + random() % 200) * 16, dtype,
-                     pick({"bf16", "fp16", "fp32"}), pick({"true", "false"}), pick({"true", "false"}),
-                     dtype != "fp8" && i % 3 == 0 ? "kn" : "nk"),
-         {.offset = is_aligned ? 0 : 1, .row_padding = is_aligned ? i % 3 * 16 : i % 3, .rotates = false}});
+  for (const int m : {3, 300}) {
+    trials.push_back({fmt::format("m={} n=384 k=3696 out=fp32 batch_invariant=true {}", m, options)});
   }
-  CHECK(check_trials(rig, gemm(), trials, 3) >= 108);
+  // The first rows of random inputs do not depend on M.
+  using Rows = std::array<std::uint32_t, 3UL * 384>;
+  std::optional<Rows> first;
+  check_trials(rig, gemm(), trials, 2, [&](Workbench& bench, const Launcher& /*launch*/) {
+    Rows rows;
+    WT_CUDA(cuMemcpyDtoHAsync(rows.data(), bench.call(0)[slot_of("y")], sizeof rows, rig.stream()));
+    WT_CUDA(cuStreamSynchronize(rig.stream()));
+    if (!first) first = rows;
+    CHECK((rows == *first));
+  });
+}
+
+TEST_CASE("grouped_gemm is right on random sizes and options and placements", "[gpu]") {
+  Rig rig(89);
+  CHECK(check_trials(rig, *load_operation("grouped_gemm"), random_trials(20, true), 2) >= 40);
+}
+
+TEST_CASE("grouped_gemm is right on empty and uneven groups and on offsets out of range", "[gpu]") {
+  Rig rig(89);
+  const std::string offsets = GENERATE("0, 0, 1, 1, 130", "0, 0, 0, 0, 0", "5, 9, 9, 77, 100", "-9, 3, 4, 900, 1000");
+  const auto fixed = edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
+                            "int g = 0; const int all[] = {" + offsets + "}; for (int o : all) args.offsets(g++) = o;");
+  check_trials(rig, *fixed, {{"m=130 groups=4 n=576 k=400 dtype=fp8 scales=block"}, {"m=0 groups=4 n=64 k=64"}}, 2);
 }
 
 TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign", "[gpu]") {
@@ -46,7 +123,10 @@ TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign"
   check_trials(rig, *with_inputs("[-448.0, 448.0]"),
                {{"m=16 n=256 k=8192 dtype=fp8"}, {"m=16 n=256 k=8192 dtype=fp8 out=fp32"}}, 6);
   check_trials(rig, *with_inputs("[0.0, 4.0]"),
-               {{"m=16 n=256 k=28672 dtype=fp8 out=fp32"}, {"m=16 n=256 k=28672 dtype=bf16 out=fp32"}}, 6);
+               {{"m=16 n=256 k=28672 dtype=fp8 out=fp32"},
+                {"m=16 n=256 k=28672 dtype=bf16 out=fp32"},
+                {"m=16 n=256 k=8192 dtype=fp8 fast_accumulate=true"}},
+               6);
 }
 
 TEST_CASE("gemm is right on tensors past two billion elements", "[gpu]") {
@@ -59,16 +139,17 @@ TEST_CASE("gemm is right on tensors past two billion elements", "[gpu]") {
 
 TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element", "[gpu]") {
   Rig rig(89);
-  const std::string problem = std::string("m=1 n=1280 k=28672 dtype=") + GENERATE("fp8", "bf16");
+  const std::string problem =
+      std::string("m=1 n=1280 k=28672 dtype=") + GENERATE("fp8", "bf16", "fp8 fast_accumulate=true");
   const auto bench = rig.bench(gemm(), problem);
   Values values = bench->call(0);
   const Config config = parse_config(gemm(), "general", "", &values);
   CHECK(bench->verify(rig.launcher(gemm(), config, values)).empty());
 
-  const auto dropped = edited(gemm(), "general.cu", "if (step >= 0)", "if (step >= 0 && step != 7)");
+  const auto dropped = edited(gemm(), "general.cu", "if (step < 0)", "if (step < 0 || step == 7)");
   CHECK_THAT(bench->verify(rig.launcher(*dropped, config, values)), has("are wrong"));
   const auto spoiled =
-      edited(gemm(), "general.cu", "  let_next_kernel_start();", "if (thread_index() == 0) sums[0][0].x += 30;");
+      edited(gemm(), "general.cu", "  let_next_kernel_start();", "if (thread_index() == 0) sums[0][0][0].x += 90;");
   CHECK_THAT(bench->verify(rig.launcher(*spoiled, config, values)), has("1 of 1280 elements"));
 }
 

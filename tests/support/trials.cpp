@@ -25,7 +25,8 @@ std::vector<Config> draw_configs(const Operation& operation, std::uint32_t templ
 
 }  // namespace
 
-std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector<Trial>& trials, std::size_t each) {
+std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector<Trial>& trials, std::size_t each,
+                         const AfterTrial& after) {
   std::mt19937 random(1);
   std::vector<std::vector<Config>> configs(trials.size());
   std::vector<CompileJob> jobs;
@@ -50,8 +51,10 @@ std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector
       if (broken_requirement(operation, config, call) != nullptr) continue;
       INFO(trials[i].problem << ": " << template_of(operation, config).name << " " << config_text(operation, config));
       bench->reserve_scratch(template_of(operation, config).scratch_bytes(call));
-      const std::string complaint = bench->verify(rig.launcher(operation, config, call));
+      const Launcher launch = rig.launcher(operation, config, call);
+      const std::string complaint = bench->verify(launch);
       if (!complaint.empty()) FAIL_CHECK(complaint);
+      if (complaint.empty() && after) after(*bench, launch);
       ++checked;
     }
     CHECK(checked > before);

@@ -5,6 +5,16 @@ __device__ inline float4& operator+=(float4& sum, float4 part) {
   return sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
 }
 
+__device__ inline void add_scaled(float4& sum, float4 part, float4 scale) {
+  sum = {fmaf(part.x, scale.x, sum.x), fmaf(part.y, scale.y, sum.y), fmaf(part.z, scale.z, sum.z),
+         fmaf(part.w, scale.w, sum.w)};
+}
+
+// The products of a lane's two row factors and its two column factors, in the order of its values.
+__device__ inline float4 outer_product(float2 rows, float2 columns) {
+  return {rows.x * columns.x, rows.x * columns.y, rows.y * columns.x, rows.y * columns.y};
+}
+
 // Where a lane's four values lie after `transposed`: one column, and four rows from `first_row`.
 struct TransposedLane {
   int column;

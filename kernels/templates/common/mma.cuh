@@ -32,10 +32,5 @@ template <int Dtype>
 __device__ void multiply_add(float4& sums, uint4 a, uint2 b) {
   if constexpr (Dtype == bf16) MMA_ASM(sums, "m16n8k16.row.col.f32.bf16.bf16");
   if constexpr (Dtype == fp16) MMA_ASM(sums, "m16n8k16.row.col.f32.f16.f16");
-  if constexpr (Dtype == fp8) {
-    // FP8 tensor cores keep fewer bits than fp32 in a running sum.
-    float4 product = {};
-    MMA_ASM(product, "m16n8k32.row.col.f32.e4m3.e4m3");
-    sums += product;
-  }
+  if constexpr (Dtype == fp8) MMA_ASM(sums, "m16n8k32.row.col.f32.e4m3.e4m3");
 }

@@ -1,4 +1,4 @@
-// A ring of shared-memory stages between one producer thread and some consumer warps (sm_90).
+// A ring of shared-memory stages between a producer and some consumer warps (sm_90).
 #pragma once
 
 #include "common/barrier.cuh"
@@ -14,28 +14,39 @@ struct RingCursor {
       ++lap;
     }
   }
+
+  __device__ void skip(unsigned steps, unsigned stages) {
+    lap += (stage + steps) / stages;
+    stage = (stage + steps) % stages;
+  }
 };
 
-class Pipeline {
+template <int MaxStages>
+class Ring {
  public:
-  static constexpr int kMaxStages = 32;
+  static constexpr int kMaxStages = MaxStages;
 
   // One thread calls this, then Barrier::publish_init.
-  __device__ void init(int stages, int consumer_warps) {
+  __device__ void init(int stages, int consumer_warps, int producer_threads = 1) {
 #pragma unroll 2
     for (int stage = 0; stage < stages; ++stage) {
-      filled_[stage].init(1);
+      filled_[stage].init(producer_threads);
       drained_[stage].init(consumer_warps);
     }
   }
 
+  __device__ void wait_until_free(RingCursor at) {
+    if (at.lap > 0) drained_[at.stage].wait(~at.lap & 1);
+  }
+
   // Producer: waits until the stage is free. Copies of `bytes` in all must then complete on `filled`.
   __device__ void acquire(RingCursor at, int bytes) {
-    if (at.lap > 0) drained_[at.stage].wait(~at.lap & 1);
+    wait_until_free(at);
     filled_[at.stage].arrive_expecting(bytes);
   }
 
   __device__ Barrier& filled(RingCursor at) { return filled_[at.stage]; }
+  __device__ Barrier& drained(RingCursor at) { return drained_[at.stage]; }
 
   // Consumer: every thread waits, and every warp releases.
   __device__ void wait(RingCursor at) { filled_[at.stage].wait(at.lap & 1); }
@@ -45,6 +56,35 @@ class Pipeline {
   }
 
  private:
-  Barrier filled_[kMaxStages];
-  Barrier drained_[kMaxStages];
+  Barrier filled_[MaxStages];
+  Barrier drained_[MaxStages];
+};
+
+using Pipeline = Ring<32>;
+
+// Numbered letters from one whole warp to some others, up to `Slots` ahead of them.
+template <class Letter, unsigned Slots>
+class Mailbox {
+ public:
+  __device__ void init(int reading_warps) { ring_.init(Slots, reading_warps, 32); }
+
+  __device__ Letter& blank(unsigned number) {
+    ring_.wait_until_free(place(number));
+    return letters_[number % Slots];
+  }
+  __device__ void post(unsigned number) { ring_.filled(place(number)).arrive(); }
+  __device__ void post_after_copies(unsigned number) { ring_.filled(place(number)).arrive_after_copies(); }
+
+  __device__ void wait(unsigned number) { ring_.wait(place(number)); }
+  __device__ const Letter& operator[](unsigned number) const { return letters_[number % Slots]; }
+  __device__ void release(unsigned number) {
+    __syncwarp();
+    ring_.release(place(number));
+  }
+
+ private:
+  __device__ static RingCursor place(unsigned number) { return {int(number % Slots), int(number / Slots)}; }
+
+  Ring<Slots> ring_;
+  Letter letters_[Slots];
 };

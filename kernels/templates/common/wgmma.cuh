@@ -2,61 +2,74 @@
 #pragma once
 
 #include "common/types.cuh"
+#include "common/wgmma_widths.cuh"
 
-// Rows of 128 bytes of K, as a tensor map with a 128-byte swizzle writes them.
-template <int Rows>
+template <bool Transposed>
+struct Operand {
+  unsigned place;  // the descriptor's low word, which counts 16 bytes
+
+  __device__ Operand operator+(unsigned bytes) const { return {place + bytes / 16}; }
+
+  // The descriptor of the i-th 32 bytes of K: swizzled by 128 bytes, with eight lines every 1024.
+  __device__ uint64 slice(int i) const { return place + i * (Transposed ? 128 : 2) | 64ull << 32 | 1ull << 62; }
+};
+
+// Rows of 128 bytes of K, as a tensor map with a 128-byte swizzle writes them. Transposed, for 16-bit types, each 64
+// rows are one box with K as its outer axis.
+template <int Rows, bool Transposed = false>
 struct alignas(1024) SwizzledTile {
   unsigned char bytes[Rows][128];
 
-  __device__ uint64 descriptor(int first_row = 0) const {
-    constexpr uint64 kLayout = 1ull << 16 | (1024ull >> 4) << 32 | 1ull << 62;  // 8 rows are 1024 bytes apart
-    return (shared_address(bytes) + first_row * 128 & 0x3ffff) >> 4 | kLayout;
+  __device__ Operand<Transposed> from(int first_row) const {
+    constexpr unsigned kBoxPitch = Transposed ? 8192 / 16 : 1;
+    return {((shared_address(bytes) & 0x3ffff) / 16 | kBoxPitch << 16) + first_row * 8};
   }
 };
 
-// An asm statement takes only literal text, so the operands of each width are spelled out.
 // clang-format off
-#define WGMMA_NAMES_8 "%3,%4,%5,%6"
-#define WGMMA_NAMES_16 WGMMA_NAMES_8 ",%7,%8,%9,%10"
-#define WGMMA_NAMES_32 WGMMA_NAMES_16 ",%11,%12,%13,%14,%15,%16,%17,%18"
-#define WGMMA_NAMES_64 WGMMA_NAMES_32 ",%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34"
-#define WGMMA_NAMES_128 WGMMA_NAMES_64 ",%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50" \
-                                       ",%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65,%66"
-#define WGMMA_SUMS_8(i) "+f"(sums[i].x), "+f"(sums[i].y), "+f"(sums[i].z), "+f"(sums[i].w)
-#define WGMMA_SUMS_16(i) WGMMA_SUMS_8(i), WGMMA_SUMS_8(i + 1)
-#define WGMMA_SUMS_32(i) WGMMA_SUMS_16(i), WGMMA_SUMS_16(i + 2)
-#define WGMMA_SUMS_64(i) WGMMA_SUMS_32(i), WGMMA_SUMS_32(i + 4)
-#define WGMMA_SUMS_128(i) WGMMA_SUMS_64(i), WGMMA_SUMS_64(i + 8)
-#define WGMMA_ASM(WIDTH, TYPES, TRANSPOSES)                                                     \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #WIDTH \
-               TYPES " {" WGMMA_NAMES_##WIDTH "}, %0, %1, p, 1, 1" TRANSPOSES "; }"             \
-               : "+l"(a), "+l"(b), "+r"(accumulate), WGMMA_SUMS_##WIDTH(0))
-#define WGMMA_WIDTH(WIDTH)                                                                   \
-  template <int Dtype>                                                                       \
-  __device__ void wgmma(float4 (&sums)[WIDTH / 8], uint64 a, uint64 b, int accumulate) {     \
-    if constexpr (Dtype == fp8) WGMMA_ASM(WIDTH, "k32.f32.e4m3.e4m3", "");                   \
-    if constexpr (Dtype == bf16) WGMMA_ASM(WIDTH, "k16.f32.bf16.bf16", ", 0, 0");            \
-    if constexpr (Dtype == fp16) WGMMA_ASM(WIDTH, "k16.f32.f16.f16", ", 0, 0");              \
-  }
-WGMMA_WIDTH(8) WGMMA_WIDTH(16) WGMMA_WIDTH(32) WGMMA_WIDTH(64) WGMMA_WIDTH(128)
+template <int Dtype> struct WgmmaTypes;
+template <> struct WgmmaTypes<fp8> { static constexpr char kText[] = "k32.f32.e4m3.e4m3"; };
+template <> struct WgmmaTypes<bf16> { static constexpr char kText[] = "k16.f32.bf16.bf16"; };
+template <> struct WgmmaTypes<fp16> { static constexpr char kText[] = "k16.f32.f16.f16"; };
+template <int Dtype, bool A, bool B> struct WgmmaTransposes { static constexpr char kText[] = {',', '0' + A, ',', '0' + B, 0}; };
+template <> struct WgmmaTransposes<fp8, false, false> { static constexpr char kText[] = " "; };
+// clang-format on
 
 // Starts sums[64, 8 * Fragments] (+)= a[64, 128 bytes] * b[8 * Fragments, 128 bytes]^T. Each warp gets 16 rows. In a
 // fragment, a lane holds rows lane / 4 (x, y) and lane / 4 + 8 (z, w) at columns lane % 4 * 2 and the next.
-template <int Dtype, int Fragments>
-__device__ void start_multiply(float4 (&sums)[Fragments], uint64 a, uint64 b, bool accumulate) {
-  // clang-format on
+template <int Dtype, int Fragments, bool A, bool B>
+__device__ void start_multiply(float4 (&sums)[Fragments], Operand<A> a, Operand<B> b, bool accumulate) {
 #pragma unroll
-  for (int slice = 0; slice < 4; ++slice) wgmma<Dtype>(sums, a + 2 * slice, b + 2 * slice, accumulate || slice > 0);
+  for (int i = 0; i < 4; ++i) {
+    wgmma<WgmmaTypes<Dtype>, WgmmaTransposes<Dtype, A, B>>(sums, a.slice(i), b.slice(i), accumulate || i > 0);
+  }
 }
 
 __device__ inline void begin_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-__device__ inline void finish_multiplies() {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+// Waits for all but the last `Pending` commits.
+template <int Pending = 0>
+__device__ void wait_for_multiplies() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-// Keeps the compiler from reading a fragment before finish_multiplies.
-__device__ inline float4 finished(float4& sums) {
+// Keeps the compiler from reading fragments before wait_for_multiplies.
+__device__ inline void finished(float4& sums) {
   asm volatile("" : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)::"memory");
-  return sums;
+}
+template <class T, int Count>
+__device__ void finished(T (&sums)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) finished(sums[i]);
+}
+
+// Warpgroups that need few registers give them to those that need many. All four warps must call.
+template <int Registers>
+__device__ void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+template <int Registers>
+__device__ void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }

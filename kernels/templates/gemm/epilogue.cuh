@@ -1,67 +1,48 @@
-// Turns fp32 sums into outputs, `Width` neighbouring columns of y at a time. All that can be worked out ahead is, since
-// the next kernel waits for these stores.
+// The arithmetic between an element's sums and its output. Each rounding is explicit, so that all templates give the
+// same bits.
 #pragma once
 
-template <int Width>
-class Epilogue {
- public:
-  struct Row {
-    int index;
-    float sums[Width];
-  };
-  static constexpr int kNoRow = 0x7fffffff;
+#include "tiles.cuh"
 
-  // Reads the scales and the bias, so it must follow wait_for_previous_kernel. Columns from `end` on are not written.
-  __device__ Epilogue(const Arguments& args, int column, int end)
-      : top_(args.y.data + column), pitch_(args.y.stride[0]), count_(end - column) {
-    const bool is_whole = count_ >= Width && (uint64(top_) | pitch_ * sizeof(*top_)) % sizeof(Outputs) == 0;
-    whole_rows_ = is_whole ? args.m : 0;
-    partial_rows_ = is_whole || count_ <= 0 ? 0 : args.m;
-    asm volatile("" : "+l"(top_), "+r"(whole_rows_), "+r"(partial_rows_));  // or the compiler defers them
-    if constexpr (dtype == fp8) scale_ = args.x_scale(0) * args.w_scale(0);
-    if constexpr (bias) {
-#pragma unroll
-      for (int i = 0; i < Width; ++i) bias_[i] = i < count_ ? float(args.bias(column + i)) : 0.f;
-    }
-  }
+constexpr bool kScalesSums = dtype == fp8 && !block_scales;
 
-  // `sums(i)` gives the i-th row's index and its sums.
-  template <int Rows, class Sums>
-  __device__ void store(Sums sums) const {
-    Row rows[Rows];
-    Outputs outputs[Rows];
-#pragma unroll
-    for (int i = 0; i < Rows; ++i) {
-      rows[i] = sums(i);
-#pragma unroll
-      for (int j = 0; j < Width; ++j) {
-        outputs[i].element[j] = bias ? fmaf(rows[i].sums[j], scale_, bias_[j]) : rows[i].sums[j] * scale_;
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < Rows; ++i) {
-      if (rows[i].index < whole_rows_) {
-        auto* to = reinterpret_cast<Outputs*>(top_ + rows[i].index * pitch_);
-        __builtin_assume(__isGlobal(to));
-        *to = outputs[i];
-      }
-    }
-    if (partial_rows_ == 0) return;
-#pragma unroll
-    for (int i = 0; i < Rows * Width; ++i) {
-      const int row = rows[i / Width].index, j = i % Width;
-      if (row < partial_rows_ && j < count_) top_[row * pitch_ + j] = outputs[i / Width].element[j];
-    }
-  }
-
- private:
-  using Outputs = Vector<Element<out>, Width>;
-
-  Element<out>* top_;
-  int64 pitch_;
-  int count_;
-  int whole_rows_;    // rows that take one wide store
-  int partial_rows_;  // rows that take a store for each element
-  float scale_ = 1;
-  float bias_[Width] = {};
+// What one row of w brings.
+struct alignas(8) WeightTerms {
+  float scale = 1, offset = 0;
 };
+
+// These read device memory, so they must follow wait_for_previous_kernel. Past the edges they repeat the last.
+__device__ inline WeightTerms weight_terms(const Arguments& args, int group, int plane, int column) {
+  const int row = weight_row(args, plane, min(column, int(args.n) - 1));
+  WeightTerms terms;
+  if constexpr (kScalesSums) terms.scale = of_group(args.w_scale, group)(row_scales ? row : 0, 0);
+  if constexpr (bias) terms.offset = of_group(args.bias, group)(row);
+  return terms;
+}
+
+__device__ inline float input_scale(const Arguments& args, int row) {
+  return kScalesSums ? args.x_scale(row_scales ? min(row, int(args.m) - 1) : 0, 0) : 1;
+}
+
+__device__ inline float linear(float sum, float input_scale, WeightTerms weight) {
+  if (!kScalesSums) return bias ? __fadd_rn(sum, weight.offset) : sum;
+  const float scale = __fmul_rn(input_scale, weight.scale);
+  return bias ? fmaf(sum, scale, weight.offset) : __fmul_rn(sum, scale);
+}
+
+__device__ inline float times_sigmoid(float value, float of) { return __fdividef(value, __fadd_rn(1, __expf(-of))); }
+
+// Only SwiGLU reads `up`.
+__device__ inline float activate(float value, float up) {
+  if (activation == relu) return value < 0 ? 0 : value;
+  if (activation == gelu) return __fmul_rn(value, fmaf(erff(__fmul_rn(value, 0.70710678f)), 0.5f, 0.5f));
+  if (activation == gelu_tanh) {
+    return times_sigmoid(value, __fmul_rn(value, fmaf(__fmul_rn(value, value), 0.071354816f, 1.5957691f)));
+  }
+  if (activation == swiglu) return __fmul_rn(times_sigmoid(value, value), up);
+  return value;
+}
+
+__device__ inline Element<out> output(float value, Element<out> old) {
+  return residual ? __fadd_rn(value, old) : value;
+}

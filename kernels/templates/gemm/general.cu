@@ -2,42 +2,54 @@
 #include "common/async_tile.cuh"
 #include "common/dependent_launch.cuh"
 #include "common/mma.cuh"
-#include "epilogue.cuh"
+#include "direct_store.cuh"
+#if __CUDA_ARCH__ == 900
+#include "common/barrier.cuh"
+#include "common/wgmma.cuh"
+#endif
 
 constexpr int kWarpM = tile_m / warps_m, kWarpN = tile_n / warps_n;
 constexpr bool kTransposedW = w_layout == kn;
 
 struct Stage {
   AsyncTile<Element<dtype>, tile_m, 8> x;
-  AsyncTile<Element<dtype>, kTransposedW ? block_k : tile_n, kTransposedW ? tile_n / 8 : 8> w;
+  AsyncTile<Element<dtype>, kTransposedW ? block_k : tile_n, kTransposedW ? tile_n / 8 : 8> w[planes];
 };
 using Shared = Stage[stages];
 static_assert(sizeof(Shared) == ring_bytes);
 
 using Sums = float4[kWarpM / 16][kWarpN / 8];
 
+// Of a warp's part, within its tile.
 struct Corner {
   int row, column;
 };
 
-// Blocks walk down bands of eight row tiles, so that those which run together share their inputs in L2.
-__device__ Corner tile_corner(const Arguments& args) {
-  const unsigned row_tiles = ceil_div(unsigned(args.m), tile_m), column_tiles = ceil_div(unsigned(args.n), tile_n);
-  const unsigned band = blockIdx.x / (8 * column_tiles), in_band = blockIdx.x % (8 * column_tiles);
-  const unsigned band_height = min(8u, row_tiles - band * 8);
-  return {int(band * 8 + in_band % band_height) * tile_m, int(in_band / band_height) * tile_n};
-}
-
-__device__ void load(const Arguments& args, Stage& stage, Corner tile, int first_k) {
-  stage.x.fill<threads>(args.x, args.m, args.k, tile.row, first_k);
-  if constexpr (kTransposedW) {
-    stage.w.fill<threads>(args.w, args.k, args.n, first_k, tile.column);
-  } else {
-    stage.w.fill<threads>(args.w, args.n, args.k, tile.column, first_k);
+__device__ void load(const Arguments& args, Stage& stage, const Tile& tile, int first_k) {
+  const auto w = of_group(args.w, tile.group);
+  stage.x.fill<threads>(args.x, tile.end_row, args.k, tile.first_row, first_k);
+#pragma unroll
+  for (int plane = 0; plane < planes; ++plane) {
+    const int first = weight_row(args, plane, 0);
+    if constexpr (kTransposedW) {
+      stage.w[plane].fill<threads>({w.data + first, {w.stride[0]}}, args.k, args.n, first_k, tile.first_column);
+    } else {
+      stage.w[plane].fill<threads>({&w(first, 0), {w.stride[0]}}, args.n, args.k, tile.first_column, first_k);
+    }
   }
 }
 
-__device__ void multiply(Stage& stage, Corner warp, Sums& sums) {
+__device__ void multiply(Stage& stage, int plane, Corner warp, Sums& sums) {
+#if __CUDA_ARCH__ == 900
+  if constexpr (uses_wgmma) {
+    begin_multiplies();
+    start_multiply<dtype>(sums[0], reinterpret_cast<SwizzledTile<tile_m>&>(stage.x).from(0),
+                          reinterpret_cast<SwizzledTile<tile_n>&>(stage.w[plane]).from(warp.column), true);
+    commit_multiplies();
+    wait_for_multiplies();
+    return finished(sums);
+  }
+#endif
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int slice = 0; slice < 4; ++slice) {
@@ -50,8 +62,8 @@ __device__ void multiply(Stage& stage, Corner warp, Sums& sums) {
     for (int j = 0; j < kWarpN / 8; j += 2) {
       const int column = warp.column + j * 8 + lane / 16 * 8;
       const uint4 w =
-          load_matrices<kTransposedW>(kTransposedW ? stage.w.chunk(slice * 16 + lane % 16, column / 8)
-                                                   : stage.w.chunk(column + lane % 8, slice * 2 + lane / 8 % 2));
+          load_matrices<kTransposedW>(kTransposedW ? stage.w[plane].chunk(slice * 16 + lane % 16, column / 8)
+                                                   : stage.w[plane].chunk(column + lane % 8, slice * 2 + lane / 8 % 2));
 #pragma unroll
       for (int i = 0; i < kWarpM / 16; ++i) {
         multiply_add<dtype>(sums[i][j], x[i], {w.x, w.y});
@@ -61,36 +73,69 @@ __device__ void multiply(Stage& stage, Corner warp, Sums& sums) {
   }
 }
 
-__device__ void store(const Arguments& args, Corner corner, const Sums& sums) {
-  const int lane = threadIdx.x % 32;
+// `lane` is the place in y of this thread's first sum.
+__device__ void add_part(const Arguments& args, int group, int plane, int step, Corner lane, Sums& sums,
+                         const Sums& part) {
+  const auto x_scale = [&](int row) { return args.x_scale(min(lane.row + row, int(args.m) - 1), step); };
+  const auto w_scale = [&](int column) {
+    // The first plane starts at a block's edge, so a warp's columns change block only every 128.
+    if (plane == 0) column = column / 128 * 128;
+    const int row = weight_row(args, plane, min(lane.column + column, int(args.n) - 1));
+    return of_group(args.w_scale, group)(row / 128, step);
+  };
+#pragma unroll
+  for (int f = 0; f < kWarpM / 16 * kWarpN / 8; ++f) {
+    const int i = f / (kWarpN / 8), j = f % (kWarpN / 8);
+    if constexpr (block_scales) {
+      add_scaled(sums[i][j], part[i][j],
+                 outer_product({x_scale(i * 16), x_scale(i * 16 + 8)}, {w_scale(j * 8), w_scale(j * 8 + 1)}));
+    } else {
+      sums[i][j] += part[i][j];
+    }
+  }
+}
+
+__device__ void store(const Arguments& args, const Tile& tile, Corner lane, const Sums (&sums)[planes]) {
 #pragma unroll
   for (int j = 0; j < kWarpN / 8; ++j) {
-    const Epilogue<2> epilogue(args, corner.column + j * 8 + lane % 4 * 2, args.n);
-    epilogue.store<kWarpM / 8>([&](int i) -> Epilogue<2>::Row {
-      const float4 fragment = sums[i / 2][j];
-      return {corner.row + i * 8 + lane / 4, {i % 2 ? fragment.z : fragment.x, i % 2 ? fragment.w : fragment.y}};
+    const DirectStore<kWarpM / 8, 2> store(args, tile, lane.column + j * 8, [&](int i) { return lane.row + i * 8; });
+    store.store([&](int i, int plane) -> Vector<float, 2> {
+      const float4 fragment = sums[plane][i / 2][j];
+      return {i % 2 ? fragment.z : fragment.x, i % 2 ? fragment.w : fragment.y};
     });
   }
 }
 
 extern "C" __global__ void __launch_bounds__(threads) general(const __grid_constant__ Arguments args) {
   Shared& ring = dynamic_shared<Shared>();
-  const Corner tile = tile_corner(args);
-  const Corner warp = {int(threadIdx.x / 32 / warps_n * kWarpM), int(threadIdx.x / 32 % warps_n * kWarpN)};
+  Tile tile;
+  if (!find_tile(args, blockIdx.x, 8, tile)) return;
+  const Corner warp = {warp_index() % warps_m * kWarpM, warp_index() / warps_m * kWarpN};
+  const Corner lane = {tile.first_row + warp.row + int(threadIdx.x % 32 / 4),
+                       tile.first_column + warp.column + int(threadIdx.x % 4 * 2)};
   const int steps = ceil_div(int(args.k), block_k);
   wait_for_previous_kernel();
 
   // Loads run stages - 1 steps ahead of the multiplies.
-  Sums sums = {};
+  Sums sums[planes] = {};
 #pragma unroll 1
   for (int step = 1 - stages; step < steps; ++step) {
     const int ahead = step + stages - 1;
     wait_for_copies<stages - 2>();
+#if __CUDA_ARCH__ == 900
+    if (uses_wgmma) publish_shared_writes();
+#endif
     __syncthreads();
     if (ahead < steps) load(args, ring[ahead % stages], tile, ahead * block_k);
     commit_copies();
-    if (step >= 0) multiply(ring[step % stages], warp, sums);
+    if (step < 0) continue;
+#pragma unroll
+    for (int plane = 0; plane < planes; ++plane) {
+      Sums part = {};
+      multiply(ring[step % stages], plane, warp, promotes ? part : sums[plane]);
+      if (promotes) add_part(args, tile.group, plane, step, lane, sums[plane], part);
+    }
   }
   let_next_kernel_start();
-  store(args, {tile.row + warp.row, tile.column + warp.column}, sums);
+  store(args, tile, lane, sums);
 }

@@ -1,0 +1,56 @@
+// Brings block scales to the Hopper templates' consumers. A warp of its own copies those of eight blocks of K at a
+// time, since they share a sector of memory.
+#pragma once
+
+#include "common/async_tile.cuh"
+#include "common/pipeline.cuh"
+#include "tiles.cuh"
+
+// Those of one block of K: for each row from the tile's top, and for each scale_span rows of its weights.
+struct alignas(8) TileScales {
+  float x[block_scales ? tile_m : 1];
+  float w[block_scales ? planes * tile_n / scale_span : 1];
+};
+
+class BlockScales {
+ public:
+  static constexpr unsigned kBatch = 8;
+  using Box = Mailbox<TileScales[kBatch], scale_batches>;
+
+  __device__ explicit BlockScales(Box& box) : box_(box) {}
+
+  // Blocks past the end of K get zeros.
+  __device__ void fetch(const Arguments& args, const Tile& tile, int first_block, int blocks) {
+    const int lane = threadIdx.x % 32, all_blocks = ceil_div(int(args.k), block_k);
+    const auto w_scale = of_group(args.w_scale, tile.group);
+    for (int first = 0; first < blocks; first += kBatch, ++batch_) {
+      TileScales& to = box_.blank(batch_)[lane % kBatch];
+      const bool exists = first_block + first + lane % kBatch < all_blocks;
+      const int block = exists ? first_block + first + lane % kBatch : 0;
+#pragma unroll 1
+      for (int span = lane / kBatch; span < planes * tile_n / scale_span; span += 32 / kBatch) {
+        const int column = min(tile.first_column + span * scale_span % tile_n, int(args.n) - 1);
+        start_copy(to.w[span], &w_scale(weight_row(args, span * scale_span / tile_n, column) / 128, block), exists);
+      }
+#pragma unroll 2
+      for (int row = lane / kBatch; row < min(int(args.m), tile_m); row += 32 / kBatch) {
+        start_copy(to.x[row], &args.x_scale(tile.top + row, block), exists);
+      }
+      box_.post_after_copies(batch_);
+    }
+  }
+
+  // A consumer takes a tile's blocks in order, and releases each.
+  __device__ const TileScales& take(unsigned block) {
+    if (block % kBatch == 0) box_.wait(batch_);
+    return box_[batch_][block % kBatch];
+  }
+
+  __device__ void release(unsigned block, unsigned blocks) {
+    if (block % kBatch == kBatch - 1 || block == blocks - 1) box_.release(batch_++);
+  }
+
+ private:
+  Box& box_;
+  unsigned batch_ = 0;
+};

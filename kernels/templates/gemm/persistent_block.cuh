@@ -1,0 +1,68 @@
+// What the warps of a persistent block share.
+#pragma once
+
+#include "block_scales.cuh"
+#include "common/cluster_sum.cuh"
+#include "operands.cuh"
+#include "staged_store.cuh"
+
+constexpr int kFragments = planes * tile_n / 8;
+constexpr int kTileWarps = pingpong ? 4 : 8;
+constexpr int kPeers = cluster_m * cluster_n;
+
+struct Stage {
+  InputTile x;
+  WeightTile w;
+};
+
+// All that the consumers know of a tile.
+struct Order {
+  Tile tile;
+  bool exists;
+  WeightTerms weights[row_scales || bias ? planes * tile_n : 1];
+  float input_scales[row_scales ? tile_m : 1];
+};
+
+using SplitSum = ClusterSum<split_k, kTileWarps * slabs, kFragments>;
+using Sums = float4[slabs][kFragments];  // a slab is 64 rows of a warpgroup, 16 of each warp
+
+// From header_bytes on come the warps' outboxes, `stages` stages, and the inbox of the cluster's sum. A block that
+// splits K has only one tile, so its outboxes lie in its stages.
+struct Shared {
+  Ring<16> pipeline;
+  Barrier sums_arrived, ring_finished;
+  Barrier turns[2];
+  Mailbox<Order, 2> orders;
+  BlockScales::Box scales;
+
+  __device__ char* end() { return reinterpret_cast<char*>(this) + header_bytes; }
+  __device__ StagedStore& outbox(int warp) { return reinterpret_cast<StagedStore*>(end())[warp]; }
+  __device__ Stage& stage(int index) { return reinterpret_cast<Stage*>(end() + (split_k == 1) * outbox_bytes)[index]; }
+};
+static_assert(sizeof(Shared) <= header_bytes && 8 * sizeof(StagedStore) == outbox_bytes && sizeof(Stage) == stage_bytes);
+static_assert(split_k == 1 || sizeof(SplitSum::Inbox) == inbox_bytes);
+
+// This block's place in its cluster.
+struct Place {
+  unsigned split = blockIdx.x % split_k, peer = blockIdx.x / split_k % kPeers;
+  unsigned down = peer % cluster_m, across = peer / cluster_m;
+
+  __device__ unsigned rank_of(unsigned other_peer) const { return other_peer * split_k + split; }
+
+  __device__ unsigned mask(unsigned first_peer, unsigned count, unsigned stride) const {
+    unsigned blocks = 0;
+    for (unsigned i = 0; i < count; ++i) blocks |= 1 << rank_of(first_peer + i * stride);
+    return blocks;
+  }
+
+  // This block's number-th tile, or false past its last. The whole warp calls.
+  __device__ bool find(const Arguments& args, unsigned number, Tile& tile) const {
+    const unsigned index = blockIdx.x / cluster_blocks + number * (gridDim.x / cluster_blocks);
+    return find_tile<cluster_m, cluster_n>(args, index, args.band, tile, down, across);
+  }
+};
+
+__device__ SplitSum split_sum(const Arguments& args, Shared& shared, Place place) {
+  return {shared.sums_arrived, reinterpret_cast<SplitSum::Inbox&>(shared.stage(args.stages)), place.split,
+          place.peer * split_k};
+}

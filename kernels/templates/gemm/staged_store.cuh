@@ -1,0 +1,94 @@
+// Stores a warp's 16 rows of a tile by way of shared memory, from where TMA sends them on while the warp multiplies.
+// They go in rounds of staged_pieces pieces, each of which is one box of y's tensor map.
+#pragma once
+
+#include "common/async_tile.cuh"
+#include "common/tma.cuh"
+#include "epilogue.cuh"
+
+// A lane's outputs in a fragment: two columns of two rows.
+struct alignas(8) OutputFragment {
+  Vector<Element<out>, 2> upper, lower;
+};
+
+__device__ inline OutputFragment outputs(float4 values, OutputFragment old = {}) {
+  return {{output(values.x, old.upper.element[0]), output(values.y, old.upper.element[1])},
+          {output(values.z, old.lower.element[0]), output(values.w, old.lower.element[1])}};
+}
+
+class StagedStore {
+ public:
+  static constexpr int kRoundColumns = staged_pieces * piece_columns, kRounds = ceil_div(tile_n, kRoundColumns);
+
+  // `fragment(j, residual)` gives the j-th OutputFragment of the rows from `top`.
+  template <class Fragment>
+  __device__ void store_round(const Arguments& args, const Tile& tile, int top, int round, Fragment fragment) {
+    if (top + 16 <= tile.first_row || top >= tile.end_row) return;
+    const int left = tile.first_column + round * kRoundColumns;
+    const int count = min(staged_pieces, tile_n / piece_columns - round * staged_pieces);
+    wait_until_free();
+    if (residual) fetch_residual(args, top, left, count);
+    // Registers cannot be indexed, so each round has its own code.
+#pragma unroll
+    for (int first = 0; first < tile_n; first += kRoundColumns) {
+      if (round != first / kRoundColumns) continue;
+#pragma unroll
+      for (int column = 0; column < min(kRoundColumns, tile_n - first); column += 8) {
+        auto &upper = *pair(column), &lower = pair(column)[8 * piece_columns / 2];
+        const OutputFragment values = fragment((first + column) / 8, OutputFragment{upper, lower});
+        upper = values.upper;
+        lower = values.lower;
+      }
+    }
+    send(args, tile, top, left, count);
+  }
+
+  // A block must also wait for this before it ends.
+  __device__ static void wait_until_free() {
+    if (elect_one()) wait_for_store_reads();
+    __syncwarp();
+  }
+
+ private:
+  // The swizzle repeats every eight rows.
+  __device__ Vector<Element<out>, 2>* pair(int column) {
+    const unsigned lane = threadIdx.x % 32;
+    return reinterpret_cast<Vector<Element<out>, 2>*>(
+        &pieces_[column / piece_columns](lane / 4, column % piece_columns + lane % 4 * 2));
+  }
+
+  __device__ void fetch_residual(const Arguments& args, int top, int left, int count) {
+#pragma unroll 1
+    for (int i = 0; i < count; ++i) pieces_[i].fill<32>(args.residual, args.m, args.n, top, left + i * piece_columns);
+    wait_for_all_copies();
+    __syncwarp();
+  }
+
+  __device__ void send(const Arguments& args, const Tile& tile, int top, int left, int count) {
+    publish_shared_writes();
+    __syncwarp();
+    const bool owns_all_rows = top >= tile.first_row && min(top + 16, int(args.m)) <= tile.end_row;
+    if (!args.y_map_ok || !owns_all_rows) return copy_out(args, tile, top, left, count * piece_columns);
+    if (elect_one()) {
+#pragma unroll
+      for (int i = 0; i < staged_pieces; ++i) {
+        if (i < count) store_tile(args.y_map, {top, left + i * piece_columns}, &pieces_[i]);
+      }
+      commit_stores();
+    }
+  }
+
+  // For rows of y that are not aligned, or that lie beside another tile's.
+  __device__ void copy_out(const Arguments& args, const Tile& tile, int top, int left, int columns) {
+    const int first = max(tile.first_row - top, 0), end = min(tile.end_row - top, 16);
+#pragma unroll 1
+    for (int column = threadIdx.x % 32; column < min(columns, int(args.n) - left); column += 32) {
+      auto& piece = pieces_[column / piece_columns];
+#pragma unroll 4
+      for (int row = first; row < end; ++row) args.y(top + row, left + column) = piece(row, column % piece_columns);
+    }
+    __syncwarp();
+  }
+
+  AsyncTile<Element<out>, 16, piece_columns * sizeof(Element<out>) / 16> pieces_[staged_pieces];
+};
