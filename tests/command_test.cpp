@@ -137,7 +137,7 @@ TEST_CASE("an export never replaces a cache") {
 
 TEST_CASE("ops describes an operation") {
   const Sandbox box;
-  CHECK_THAT(box.run("warptune ops").out, has("gemm") && has("decode, general"));
+  CHECK_THAT(box.run("warptune ops").out, has("gemm") && has("decode, persistent, general"));
   CHECK_THAT(box.run("warptune ops gemm").out, has("option dtype: bf16, fp16, fp8") && has("split_k: 1, 2"));
 }
 

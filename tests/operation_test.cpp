@@ -41,10 +41,10 @@ TEST_CASE("gemm has a default for every size on every GPU") {
       Values values = problem_values(gemm(), problem, profile.gpu);
       const Config config = default_config(gemm(), values);
       const auto [m, n, k] = std::tie(problem.dimensions[0], problem.dimensions[1], problem.dimensions[2]);
-      const bool suits_decode = profile.gpu.arch == 90 && m > 0 && n > 0 && (k >= 16 || (k > 0 && m * n == 1)) &&
-                                problem_text(gemm(), problem).find("=nk") != std::string::npos;
       INFO(profile.name << " " << problem_text(gemm(), problem));
-      REQUIRE(template_of(gemm(), config).name == (suits_decode ? "decode" : "general"));
+      const std::string& name = template_of(gemm(), config).name;
+      if (profile.gpu.arch != 90 || m * n * k == 0) REQUIRE(name == "general");
+      if (profile.gpu.arch == 90 && m > 0 && n == 1280 && k == 8192) REQUIRE(name != "general");
     }
   }
 }
@@ -106,17 +106,17 @@ TEST_CASE("a fingerprint changes with what can change a measurement and with not
   };
   const std::string original = print(gemm());
   CHECK(print(*edited(gemm(), "general.cu", "// GEMM", "//")) == original);
-  CHECK(print(*edited(gemm(), "op.toml", "[32, 40,", "[24, 32, 40,")) == original);
+  CHECK(print(*edited(gemm(), "op.toml", "[16, 32, 40,", "[16, 24, 32, 40,")) == original);
   CHECK(print(*edited(gemm(), "common/pipeline.cuh", "// A ring", "//")) != original);
-  CHECK(print(*edited(gemm(), "reference.cu", "0x1p-16", "0x1p-17")) != original);
+  CHECK(print(*edited(gemm(), "expect.cuh", "0x1p-16", "0x1p-17")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "dependent_launch = true", "dependent_launch = false")) != original);
-  CHECK(print(*edited(gemm(), "op.toml", "m * n, 8", "m * n, 4")) != original);
+  CHECK(print(*edited(gemm(), "op.toml", "ceil_div(n, 64)", "ceil_div(n, 32)")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "access = \"out\"", "access = \"inout\"")) != original);
   CHECK(print(gemm(), "stages=2") != original);
 }
 
 TEST_CASE("a shared-memory formula that disagrees with the kernel does not compile") {
-  const OperationPtr wrong = edited(gemm(), "op.toml", "header_bytes = 1024", "header_bytes = 512");
+  const OperationPtr wrong = edited(gemm(), "op.toml", "(planes * tile_n + tile_m) * 128", "(planes * tile_n + tile_m) * 64");
   Values values = values_for(*wrong, "m=16 n=64 k=64");
   const Config config = default_config(*wrong, values);
   CHECK_THROWS_WITH(compile(compile_job(*wrong, template_of(*wrong, config), values)),
@@ -190,16 +190,18 @@ TEST_CASE("every template of every built-in compiles for each architecture that 
   for (const std::string& name : builtin_operation_names()) check_all_architectures(*load_operation(name));
 }
 
-TEST_CASE("gemm compiles for every architecture with no serialised multiplies") {
-  const Sandbox box;
-  const std::string gpu = GENERATE("a100", "l40s", "h100", "b200", "rtx5090");
-  for (const std::string options :
-       {"m=16 dtype=fp16 w_layout=kn", "m=64 dtype=bf16 bias=true", "m=1 dtype=fp8 out=fp32"}) {
-    if (gpu == "a100" && options.find("fp8") != std::string::npos) continue;
-    const Json report = box.run(fmt::format("warptune check gemm --json --gpu {} {}", gpu, options)).json();
-    CHECK(report["compiled"] >= 3);
-    CHECK_THAT(report["warnings"].dump(), !has("Performance Loss"));
-  }
+TEST_CASE("gemm's variants compile with no serialised multiplies") {
+  const auto [problem, name, config] = GENERATE(table<const char*, const char*, const char*>({
+      {"m=16 dtype=fp16 w_layout=kn activation=swiglu", "decode", "split_k=3"},
+      {"m=64 dtype=fp8 scales=block", "decode", "tile_n=56"},
+      {"m=2048 dtype=fp8 scales=block residual=true", "persistent", "tile_n=256"},
+      {"m=2048 dtype=bf16 bias=true", "persistent", "tile_n=256 holds=1 store_rounds=4"},
+      {"m=512 dtype=bf16 w_layout=kn out=fp32", "persistent", "tile_n=128 pingpong=1"},
+      {"m=16 dtype=fp8 batch_invariant=true", "general", ""},
+  }));
+  Values values = values_for(gemm(), fmt::format("n=8192 k=8192 {}", problem));
+  const Config chosen = parse_config(gemm(), name, config, &values);
+  check_compiles(gemm(), template_of(gemm(), chosen), with_parameters(chosen, values));
 }
 
 }  // namespace

@@ -39,7 +39,8 @@ struct Shared {
   __device__ StagedStore& outbox(int warp) { return reinterpret_cast<StagedStore*>(end())[warp]; }
   __device__ Stage& stage(int index) { return reinterpret_cast<Stage*>(end() + (split_k == 1) * outbox_bytes)[index]; }
 };
-static_assert(sizeof(Shared) <= header_bytes && 8 * sizeof(StagedStore) == outbox_bytes && sizeof(Stage) == stage_bytes);
+static_assert(sizeof(Shared) <= header_bytes && 8 * sizeof(StagedStore) == outbox_bytes &&
+              sizeof(Stage) == stage_bytes);
 static_assert(split_k == 1 || sizeof(SplitSum::Inbox) == inbox_bytes);
 
 // This block's place in its cluster.

@@ -131,7 +131,8 @@ class Consumer {
     };
     return [linears](int j) -> float4 {
       const float4 first = linears(j), last = linears(j + (planes - 1) * tile_n / 8);
-      return {activate(first.x, last.x), activate(first.y, last.y), activate(first.z, last.z), activate(first.w, last.w)};
+      return {activate(first.x, last.x), activate(first.y, last.y), activate(first.z, last.z),
+              activate(first.w, last.w)};
     };
   }
 
@@ -158,7 +159,8 @@ class Consumer {
                                           [&](int j, OutputFragment old) { return outputs(values(j), old); });
       }
 #pragma unroll
-      for (int j = rounds_now * StagedStore::kRoundColumns / 8; j < tile_n / 8; ++j) held_[i][j] = packed(outputs(values(j)));
+      for (int j = rounds_now * StagedStore::kRoundColumns / 8; j < tile_n / 8; ++j)
+        held_[i][j] = packed(outputs(values(j)));
     }
     held_rounds_ = holds ? slabs * StagedStore::kRounds - 1 : 0;
   }
@@ -167,11 +169,11 @@ class Consumer {
   // round at a time during the next tile.
   __device__ void store_held() {
     const unsigned number = slabs * StagedStore::kRounds - held_rounds_--, slab = number / StagedStore::kRounds;
-    shared_.outbox(warp_).store_round(
-        args_, tile_, tile_.top + warp_top(slab), number % StagedStore::kRounds,
-        [&](int j, OutputFragment) { 
- const uint2 words = slabs > 1 && slab > 0 ? held_[slabs - 1][j] : held_[0][j];
- return reinterpret_cast<const OutputFragment&>(words); });
+    shared_.outbox(warp_).store_round(args_, tile_, tile_.top + warp_top(slab), number % StagedStore::kRounds,
+                                      [&](int j, OutputFragment) {
+                                        const uint2 words = slabs > 1 && slab > 0 ? held_[slabs - 1][j] : held_[0][j];
+                                        return reinterpret_cast<const OutputFragment&>(words);
+                                      });
   }
 
   __device__ void store_all_held() {

@@ -28,7 +28,7 @@ class StagedStore {
     const int count = min(staged_pieces, tile_n / piece_columns - round * staged_pieces);
     wait_until_free();
     if (residual) fetch_residual(args, top, left, count);
-    // Registers cannot be indexed, so each round has its own code.
+      // Registers cannot be indexed, so each round has its own code.
 #pragma unroll
     for (int first = 0; first < tile_n; first += kRoundColumns) {
       if (round != first / kRoundColumns) continue;
@@ -81,8 +81,10 @@ class StagedStore {
   // For rows of y that are not aligned, or that lie beside another tile's.
   __device__ void copy_out(const Arguments& args, const Tile& tile, int top, int left, int columns) {
     const int first = max(tile.first_row - top, 0), end = min(tile.end_row - top, 16);
+    const int width = min(columns, int(args.n) - left);
 #pragma unroll 1
-    for (int column = threadIdx.x % 32; column < min(columns, int(args.n) - left); column += 32) {
+    for (int start = 0; start < width; start += 32) {
+      const int column = min(start + int(threadIdx.x % 32), width - 1);  // so that the lanes stay together
       auto& piece = pieces_[column / piece_columns];
 #pragma unroll 4
       for (int row = first; row < end; ++row) args.y(top + row, left + column) = piece(row, column % piece_columns);
