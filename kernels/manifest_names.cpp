@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "kernels/manifest_node.hpp"
 
@@ -30,7 +28,13 @@ constexpr std::string_view kCudaFunctions =
     "rint rnorm round rsqrt scalbln scalbn signbit sin sincos sincospi sinh sinpi sqrt tan tanh tgamma trunc umax umin "
     "y0 y1 yn";
 
-bool lists(std::string_view words, std::string_view name) { return std::ranges::count(split(words, " "), name) > 0; }
+bool lists(std::string_view words, std::string_view name) {
+  for (std::size_t at = words.find(name); at != std::string_view::npos; at = words.find(name, at + 1)) {
+    const std::size_t end = at + name.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
+}
 
 }  // namespace
 

@@ -38,11 +38,14 @@ std::string read_text(const fs::path& path) {
 // The names in the #include lines, as views of `text`.
 std::vector<std::string_view> included_names(std::string_view text) {
   std::vector<std::string_view> names;
-  for (std::string_view line : split(text, "\n")) {
-    const auto skip = [&](std::string_view start) {
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    std::string_view line = text.substr(start, end - start);
+    if (line.find('#') == std::string_view::npos) continue;
+    const auto skip = [&](std::string_view word) {
       line = trim(line);
-      if (!line.starts_with(start)) return false;
-      line.remove_prefix(start.size());
+      if (!line.starts_with(word)) return false;
+      line.remove_prefix(word.size());
       return true;
     };
     if (skip("#") && skip("include") && (skip("\"") || skip("<")))
