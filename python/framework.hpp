@@ -21,12 +21,12 @@ void for_each_value(const nb::tuple& positional, const nb::dict& named, Visit&& 
 
 class Framework {
  public:
-  Framework(nb::type_object tensor_type, nb::type_object parameter_type, nb::type_object dtype_type,
+  Framework(nb::type_object tensor_type, nb::tuple plain_types, nb::type_object dtype_type,
             nb::callable is_grad_enabled, nb::callable mark_written)
       : api(exchange_api_of(tensor_type)),
         mark_written(std::move(mark_written)),
         tensor_type_(std::move(tensor_type)),
-        parameter_type_(std::move(parameter_type)),
+        plain_types_(std::move(plain_types)),
         dtype_type_(std::move(dtype_type)),
         is_grad_enabled_(std::move(is_grad_enabled)) {}
 
@@ -36,7 +36,7 @@ class Framework {
 
   // Bytes that are the same for calls that differ only in their tensors' addresses and contents. None if a tensor is
   // not dense in a GPU's memory, or a value has an unknown type. With `plain_only`, also None if the framework has to
-  // see the call: for a subclass of tensor, or one that autograd follows.
+  // see the call: for a tensor of no plain type, or one that autograd follows.
   [[nodiscard]] nb::object signature(const nb::tuple& positional, const nb::dict& named, bool plain_only) const {
     Signature signature;
     const bool follows_gradients = plain_only && is_grad_enabled_().is(Py_True);
@@ -48,7 +48,7 @@ class Framework {
     signature.add('|');
     for_each_value(positional, named, [&](nb::handle value) {
       if (!is_tensor(value)) return add_setting(value, signature);
-      if (plain_only && !value.type().is(tensor_type_) && !value.type().is(parameter_type_)) return signature.spoil();
+      if (plain_only && !is_plain(value)) return signature.spoil();
       if (follows_gradients && value.attr(requires_grad_).is(Py_True)) return signature.spoil();
       add_tensor(value, signature);
     });
@@ -83,6 +83,13 @@ class Framework {
     return static_cast<std::int16_t>(PyTuple_Check(value.ptr()) ? nb::len(value) : -1);
   }
 
+  [[nodiscard]] bool is_plain(nb::handle tensor) const {
+    for (const nb::handle type : plain_types_) {
+      if (tensor.type().is(type)) return true;
+    }
+    return false;
+  }
+
   void add_tensor(nb::handle value, Signature& signature) const {
     nb::dlpack::dltensor tensor;
     if (api.dltensor_from_py_object_no_sync(value.ptr(), &tensor) != 0) {
@@ -115,7 +122,7 @@ class Framework {
   }
 
   nb::type_object tensor_type_;
-  nb::type_object parameter_type_;
+  nb::tuple plain_types_;
   nb::type_object dtype_type_;
   nb::callable is_grad_enabled_;
   nb::object requires_grad_ = nb::steal(PyUnicode_InternFromString("requires_grad"));

@@ -34,7 +34,7 @@ void define(nb::module_& module) {
         return table.prepare(op, options);
       });
   nb::class_<Framework>(module, "Framework")
-      .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::callable, nb::callable>())
+      .def(nb::init<nb::type_object, nb::tuple, nb::type_object, nb::callable, nb::callable>())
       .def("signature", &Framework::signature);
   nb::class_<Step>(module, "Step")
       .def(nb::init<nb::object, nb::callable>())

@@ -46,6 +46,10 @@ class GpuCase(Case):
             raise unittest.SkipTest("needs torch and a GPU")
         super().setUpClass()
 
+    def require_fp8(self) -> None:
+        if importlib.import_module("torch").cuda.get_device_capability() < (8, 9):
+            self.skipTest("needs sm_89")
+
 
 if __name__ == "__main__":
     result = unittest.main(module=None, exit=False, verbosity=2).result

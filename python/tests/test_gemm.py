@@ -1,5 +1,5 @@
 import unittest
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import warptune
@@ -25,8 +25,7 @@ class GemmTest(GpuCase):
                 assert_rounds_to(y, product(self.x, self.w, bias))
 
     def test_fp8(self) -> None:
-        if torch.cuda.get_device_capability() < (8, 9):
-            self.skipTest("needs sm_89")
+        self.require_fp8()
         x, w = self.x.to(torch.float8_e4m3fn), self.w.to(torch.float8_e4m3fn)
         x_scale, w_scale = torch.tensor(0.5, device="cuda"), torch.tensor([0.25], device="cuda")
         y = warptune.gemm(x, w, x_scale=x_scale, w_scale=w_scale, constant_weights=True)
@@ -41,6 +40,30 @@ class GemmTest(GpuCase):
         self.assertIs(warptune.gemm(x, w, out=out), out)
         assert_rounds_to(whole, torch.nn.functional.pad(product(x, w), (1, 28)))
 
+    def test_leading_axes(self) -> None:
+        for x in (self.x[0], self.x.view(2, 8, 256), self.x.view(2, 8, 256)[:, ::2]):
+            assert_rounds_to(warptune.gemm(x, self.w), product(x, self.w))
+
+    def test_weights_stored_as_k_by_n(self) -> None:
+        assert_rounds_to(warptune.gemm(self.x, self.w.T.contiguous().T), product(self.x, self.w))
+
+    def test_a_replay_follows_its_own_tensors(self) -> None:
+        square = random(256, 256)
+        warptune.gemm(x=square, w=square)
+        for x, w in ((random(256, 256), square), (random(1 + 256 * 256)[1:].view(256, 256), random(256, 256))):
+            assert_rounds_to(warptune.gemm(x=x, w=w), product(x, w))
+            assert_rounds_to(warptune.gemm(w=x, x=w), product(w, x))
+
+    def test_other_threads_run_during_a_compilation(self) -> None:
+        warptune.use_table()  # forgets the compiled kernels
+        turns = 0
+        with ThreadPoolExecutor() as pool:
+            call = pool.submit(warptune.gemm, self.x, self.w)
+            while not wait([call], timeout=0.001).done:
+                turns += 1
+        assert_rounds_to(call.result(), product(self.x, self.w))
+        self.assertGreater(turns, 20)
+
     def test_no_rows(self) -> None:
         self.assertEqual(warptune.gemm(self.x[:0], self.w).shape, (0, 384))
 
@@ -51,6 +74,7 @@ class GemmTest(GpuCase):
             ("x", self.x.float()),
             ("x", self.x[0, 0]),
             ("x", self.x.T.contiguous().T),
+            ("x", self.x.view(2, 8, 256)[:, :3]),
             ("w", self.w.half()),
             ("w", self.w[:, :128]),
             ("bias", self.bias[:5]),
@@ -116,6 +140,7 @@ class GemmTest(GpuCase):
             assert_rounds_to(out, product(x, self.w))
 
     def test_the_registration_is_sound(self) -> None:
-        warptune.gemm(self.x, self.w)
-        arguments = (self.x.requires_grad_(), self.w, self.bias, None, None, torch.bfloat16, False)
-        torch.library.opcheck(torch.ops.warptune.gemm.default, arguments)
+        out = warptune.gemm(self.x, self.w)
+        rest = (self.w, self.bias, None, None, None, None, None, False, False, False)
+        torch.library.opcheck(torch.ops.warptune.gemm_out.default, (self.x, *rest, [out]))
+        torch.library.opcheck(torch.ops.warptune.gemm.default, (self.x.requires_grad_(), *rest))

@@ -6,6 +6,7 @@ from support import HAS_TORCH, GpuCase
 
 if HAS_TORCH:
     import torch
+    import torch.nn.utils.prune
 
     from tensors import assert_rounds_to, product, random
 
@@ -28,12 +29,26 @@ class LinearTest(GpuCase):
         with torch.no_grad():
             self.assert_agrees(self.model(self.x), self.original(self.x))
 
-    def test_only_few_rows_go_to_gemm(self) -> None:
-        with mock.patch("warptune.nn.gemm", wraps=warptune.gemm) as gemm:
-            self.model(random(65, 256))
-            self.assertEqual(gemm.call_count, 0)
-            self.model(random(64, 256))
-            self.assertEqual(gemm.call_count, 2)
+    def test_rows_past_the_limit_go_to_torch(self) -> None:
+        for max_rows, rows, by_torch in ((None, 1000, 0), (64, 64, 0), (64, 65, 1)):
+            warptune.patch(layer := self.model[2], max_rows=max_rows)
+            for mode in (torch.no_grad, torch.enable_grad):
+                with mode(), mock.patch("torch.nn.functional.linear", wraps=torch.nn.functional.linear) as linear:
+                    x = random(rows, 128)
+                    self.assert_agrees(layer(x), x @ layer.weight.T)
+                self.assertEqual(linear.call_count, by_torch)
+
+    def test_strided_inputs_and_pruned_weights(self) -> None:
+        for model in (self.model, self.original):
+            torch.nn.utils.prune.l1_unstructured(model[0], "bias", 1.0)
+        with torch.no_grad():
+            self.assert_agrees(self.model(self.x.transpose(0, 1)), self.original(self.x.transpose(0, 1)))
+
+    def test_the_report_tunes_what_the_layers_launch(self) -> None:
+        self.assertEqual(len(self.report.tune([16], budget=2, flags=["--no-baseline"])), 2)
+        gemm, layer = warptune.load_op("gemm", bias=True), self.model[0]
+        chosen = gemm.select(x=random(16, 256), w=layer.weight, y=random(16, 128), bias=layer.bias)
+        self.assertEqual(chosen.match, "exact")
 
     def test_weights_may_change(self) -> None:
         layer = self.model[0]

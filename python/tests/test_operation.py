@@ -20,6 +20,10 @@ class OperationTest(GpuCase):
         for x in (self.x[:10], self.x):
             assert_rounds_to(self.shift(x=x, amount=0.5), x + 0.5)
 
+    def test_scalars_may_change(self) -> None:
+        for amount in (0.5, 3, -1.25):
+            assert_rounds_to(self.shift(x=self.x, amount=amount), self.x + amount)
+
     def test_an_output_may_be_given(self) -> None:
         y = torch.empty_like(self.x)
         self.assertIs(self.shift(x=self.x, y=y, amount=2), y)

@@ -1,5 +1,7 @@
 """What needs torch, but no GPU."""
 
+from typing import Any
+
 import warptune
 from support import HAS_TORCH, Case, needs_torch, run_python
 
@@ -35,6 +37,19 @@ class TracingTest(Case):
             warptune.gemm(self.x.to(torch.float8_e4m3fn), self.w.to(torch.float8_e4m3fn))
         with self.assertRaisesRegex(RuntimeError, "w requires a gradient"):
             warptune.load_op("gemm", dtype="bf16", out="bf16")(x=self.x, w=self.w, y=random(4, 8, device="cpu"))
+
+    def test_a_call_is_checked_like_a_function(self) -> None:
+        gemm: Any = warptune.gemm
+        with self.assertRaisesRegex(TypeError, "needs the argument w"):
+            gemm(self.x)
+        with self.assertRaisesRegex(TypeError, "unexpected or repeated argument biass"):
+            gemm(self.x, self.w, biass=None)
+        with self.assertRaisesRegex(ValueError, "activation must be one of relu"):
+            gemm(self.x, self.w, activation="tanh")
+
+    def test_a_tensor_without_data_cannot_hide_a_launch(self) -> None:
+        with self.assertRaisesRegex(ValueError, "w is on meta, but x is on cpu"):
+            warptune.gemm(self.x, self.w.to("meta"))
 
     def test_tangents_are_never_dropped(self) -> None:
         with forward_ad.dual_level(), self.assertRaisesRegex(RuntimeError, "x has a tangent"):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from warptune import nn as nn
     from warptune._decode_attention import decode_attention as decode_attention
     from warptune._gemm import gemm as gemm
+    from warptune._gemm import grouped_gemm as grouped_gemm
     from warptune._moe import moe_combine as moe_combine
     from warptune._moe import moe_scatter as moe_scatter
     from warptune._moe import moe_sort as moe_sort
@@ -30,6 +31,7 @@ else:
         "block_mean_backward": "_selection",
         "decode_attention": "_decode_attention",
         "gemm": "_gemm",
+        "grouped_gemm": "_gemm",
         "load_op": "_operation",
         "moe_combine": "_moe",
         "moe_scatter": "_moe",

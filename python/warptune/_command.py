@@ -1,10 +1,12 @@
 """The `warptune` command, which the package carries."""
 
+import csv
 import importlib.util
 import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -41,6 +43,22 @@ def tune(
         return run_json("tune", *words, *flags, show_progress=True)
     finally:
         forget_table()  # a run that fails may still have stored some winners
+
+
+def tune_problems(
+    problems: Sequence[Mapping[str, Setting]], budget: int | str | None = None, flags: Sequence[str] = ()
+) -> list[dict[str, Any]]:
+    """Tunes problems that each have a built-in's name under "op", and its dimensions and options."""
+    winners = []
+    for op in dict.fromkeys(problem["op"] for problem in problems):
+        rows = [{name: _spelled(value) for name, value in p.items()} for p in problems if p["op"] == op]
+        with tempfile.NamedTemporaryFile("w", suffix=".csv", newline="") as file:
+            writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
+            writer.writeheader()
+            writer.writerows(rows)
+            file.flush()
+            winners += tune(budget=budget, flags=["--shapes", file.name, *flags])
+    return winners
 
 
 def run_json(*words: str, show_progress: bool = False) -> list[dict[str, Any]]:

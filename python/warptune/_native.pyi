@@ -13,7 +13,7 @@ class Framework:
     def __init__(
         self,
         tensor_type: type,
-        parameter_type: type,
+        plain_types: tuple[type, ...],
         dtype_type: type,
         is_grad_enabled: Callable[[], bool],
         mark_written: Callable[[tuple[Any, ...]], None],
@@ -26,7 +26,7 @@ class Step:
     def add_tensor(
         self, name: str, slot: int, byte_offset: int, dtype: int, shape: Sequence[int], strides: Sequence[int], /
     ) -> None: ...
-    def add_number(self, name: str, number: float, /) -> None: ...
+    def add_number(self, name: str, number: object, /) -> None: ...
 
 class Replay:
     def __init__(
@@ -39,5 +39,5 @@ class Replay:
         result: int | Sequence[int] | None,
         /,
     ) -> None: ...
-    def run(self, positional: tuple[Any, ...], named: dict[str, Any], /) -> Any: ...
+    def run(self, positional: tuple[Any, ...], named: dict[str, Any], numbers: dict[str, Any], /) -> Any: ...
     def select(self, positional: tuple[Any, ...], named: dict[str, Any], /) -> list[tuple[str, str, str, str]]: ...

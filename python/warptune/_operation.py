@@ -33,14 +33,17 @@ class Operation:
         self._declared: dict[str, dict[str, Any]] = description["arguments"]
         self._outputs = [name for name, entry in self._declared.items() if entry["access"] == "out"]
         self._written = [name for name, entry in self._declared.items() if entry["access"] != "in"]
+        self._scalars = [name for name, entry in self._declared.items() if not entry["shape"]]
         self._function = Function(self._launch, self._written)
         prepare(op, self._options_text)  # a wrong option fails here, not at the first call
 
-    def __call__(self, /, **arguments: Tensor | float | None) -> Tensor | tuple[Tensor, ...] | None:
+    def __call__(self, /, **arguments: Tensor | float | None) -> Any:
         """Launches on the current stream, and returns the output, or a tuple of several in the manifest's order."""
-        if not is_dynamo_compiling() and (signature := plain_signature((), arguments)):
-            result: Tensor | tuple[Tensor, ...] | None = self._function.run(signature, (), arguments)
-            return result
+        if not is_dynamo_compiling():
+            rest = dict(arguments)
+            scalars = {name: rest.pop(name) for name in self._scalars if type(rest.get(name)) in (int, float)}
+            if signature := plain_signature((), rest):
+                return self._function.run(signature, (), rest, scalars)
         refuse_gradients(f"{self.name} has none", arguments)
         refuse_tangents(arguments)
         given = self._with_outputs(arguments, _allocate)
@@ -117,7 +120,9 @@ _BY_NAME = Function(_launch_by_name, (), ("op", "options"))  # the operator mark
 def _operator(
     op: str, options: str, names: str, read: list[Tensor], written: list[Tensor], numbers: list[int | float | bool]
 ) -> None:
-    _BY_NAME.run_any((op, options), dict(zip(names.split(), [*read, *written, *numbers], strict=True)))
+    words, tensors = names.split(), [*read, *written]
+    by_name = dict(zip(words[len(tensors) :], numbers, strict=True))
+    _BY_NAME.run_any((op, options), dict(zip(words, tensors, strict=False)), by_name)
 
 
 @_operator.register_fake

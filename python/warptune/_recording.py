@@ -4,7 +4,6 @@ Such a function reads only shapes, strides and dtypes. It may take views, and ca
 """
 
 import math
-import numbers
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
@@ -19,6 +18,7 @@ from warptune._table import prepare, recorded
 from warptune._torch import DTYPE_CODES, DTYPE_NAMES, FRAMEWORK, allocator, common_device, tensors_in
 
 _MAX_RECORDED = 8192
+_NONE: dict[str, Any] = {}
 
 
 def output(out: Tensor | None, shape: Sequence[int], dtype: torch.dtype | None, like: Tensor) -> Tensor:
@@ -79,10 +79,8 @@ class Recording:
                 slot, offset = self.slot_of(value), value.storage_offset() * value.element_size()
                 step.add_tensor(name, slot, offset, DTYPE_CODES.get(value.dtype, 0), value.shape, value.stride())
                 self.renamed.setdefault(name, self.names[slot])
-            elif isinstance(value, numbers.Real):
-                step.add_number(name, float(value))
             elif value is not None:
-                raise TypeError(f"{name} must be a tensor or a number, not {type(value).__name__}")
+                step.add_number(name, value)
         self.steps.append(step)
 
     def slot_of(self, tensor: Tensor) -> int:
@@ -121,19 +119,22 @@ class Function:
         self._written = written
         self._by_position = by_position
 
-    def run(self, signature: bytes, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    def run(
+        self, signature: bytes, positional: tuple[Any, ...], named: dict[str, Any], numbers: dict[str, Any] = _NONE
+    ) -> Any:
+        """`numbers` go straight to the launch, so that a new value needs no new recording."""
         replay, renamed = recorded.get((self, signature)) or self._remember(signature, positional, named)
         try:
-            return replay.run(positional, named)
+            return replay.run(positional, named, numbers)
         except ValueError as error:
             raise ValueError(re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), str(error))) from None
 
-    def run_any(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    def run_any(self, positional: tuple[Any, ...], named: dict[str, Any], numbers: dict[str, Any] = _NONE) -> Any:
         """Runs a call that torch has seen already."""
         signature = FRAMEWORK.signature(positional, named, False)
         if signature is None:
-            return self._record(positional, named)[0].run(positional, named)
-        return self.run(signature, positional, named)
+            return self._record(positional, named)[0].run(positional, named, numbers)
+        return self.run(signature, positional, named, numbers)
 
     def select(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[tuple[str, str, str, str]]:
         return self._record(positional, named)[0].select(positional, named)

@@ -25,7 +25,23 @@ DTYPES = {
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()} | {torch.bool: "u8"}
 DTYPE_CODES = {dtype: 1 + list(DTYPES).index(name) for dtype, name in DTYPE_NAMES.items()}
 
-FRAMEWORK = Framework(Tensor, torch.nn.Parameter, torch.dtype, torch.is_grad_enabled, increment_version)
+
+class WatchedParameter(torch.nn.Parameter):
+    """A parameter whose version also counts changes through `.data`, which is how many loaders write."""
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        Tensor.data.__set__(self, value)
+        increment_version(self)
+
+
+# Tensors of these types do not change what operations do.
+PLAIN_TYPES = (Tensor, torch.nn.Parameter, WatchedParameter)
+FRAMEWORK = Framework(Tensor, PLAIN_TYPES, torch.dtype, torch.is_grad_enabled, increment_version)
 
 # What torch.compile's generated code allocates with. It skips the dispatcher, and knows only the current device.
 _empty_on_current_device = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)

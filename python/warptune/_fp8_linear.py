@@ -1,0 +1,160 @@
+"""A linear layer that multiplies in FP8, and keeps its quantised weights in step with its 16-bit ones."""
+
+import weakref
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from warptune._gemm import gemm, gemm_gradients
+from warptune._linear import Linear, suits_gemm
+from warptune._quantize import quantize_fp8
+from warptune._recording import Function
+from warptune._torch import WatchedParameter, plain_signature, refuse_tangents
+
+
+class Fp8Linear(Linear):
+    """Quantises each row of its input on every call, and each row of its weight whenever that has changed."""
+
+    def __init__(self, *positional: Any, **named: Any) -> None:
+        super().__init__(*positional, **named)
+        self.quantize()
+
+    def forward(self, input: Tensor) -> Tensor:
+        (weight, bias), stored = self._weight_and_bias(), self._buffers
+        if not is_dynamo_compiling():
+            if not _is_current(weight, stored.get("fp8_values")):
+                self.quantize()
+            elif not torch.is_autocast_enabled():
+                values, scales = stored["fp8_values"], stored["fp8_scales"]
+                call = (input, weight, bias, values, scales, self.max_rows, self.constant_weights)
+                if (signature := plain_signature(call, {})) and (y := _FP8.run(signature, call, {})) is not None:
+                    return y
+        if not (self._takes(input, weight, bias) and _fits(weight, stored.get("fp8_values"))):
+            return torch.nn.functional.linear(input, weight, bias)
+        refuse_tangents({"input": input, "weight": weight, "bias": bias})
+        values, scales = self.fp8_values, self.fp8_scales
+        return torch.ops.warptune.fp8_linear(input.contiguous(), weight, bias, values, scales, self.constant_weights)
+
+    @staticmethod
+    def obstacle(weight: Tensor, bias: Tensor | None) -> str | None:
+        if found := Linear.obstacle(weight, bias):
+            return found
+        if is_dynamo_compiling():  # a layer that fails the next tests has no FP8 copy
+            return None
+        if weight.is_inference():
+            return "its weight was made in inference mode, where torch does not record changes"
+        return None if torch.cuda.get_device_capability(weight.device) >= (8, 9) else "its GPU has no FP8"
+
+    def quantize(self) -> None:
+        """Quantises the weight now. The copy keeps its address where it can, so captured graphs follow it."""
+        weight, bias = self._weight_and_bias()
+        if self.obstacle(weight, bias):
+            return self.release()
+        if not _fits(weight, self._buffers.get("fp8_values")):
+            # As integers, they are spared by `model.half()`.
+            with torch.inference_mode(False):
+                values = torch.empty(weight.shape, dtype=torch.uint8, device=weight.device)
+                scales = torch.empty(len(weight), 1, dtype=torch.int32, device=weight.device)
+            self.register_buffer("fp8_values", values, persistent=False)
+            self.register_buffer("fp8_scales", scales, persistent=False)
+        _quantize(weight, self.fp8_values, self.fp8_scales)
+
+    def release(self) -> None:
+        """Frees the FP8 copy."""
+        for name in ("fp8_values", "fp8_scales"):
+            if name in self._buffers:
+                delattr(self, name)
+
+    def _load_from_state_dict(self, *positional: Any, **named: Any) -> None:
+        super()._load_from_state_dict(*positional, **named)
+        self.quantize()
+
+    def _apply(self, *positional: Any, **named: Any) -> Any:
+        result = super()._apply(*positional, **named)
+        self.quantize()
+        return result
+
+
+class _Source(NamedTuple):
+    address: int
+    version: int
+    is_trained: bool
+    alias: Tensor  # keeps another weight from getting this address
+    watch: object  # removes the entry when the copy dies
+
+
+# What each FP8 copy was made from, by the id of its values. Compiled code has the tensors, but not the layer.
+_sources: dict[int, _Source] = {}
+
+
+def _is_current(weight: Tensor, values: Tensor | None) -> bool:
+    source = _sources.get(id(values))
+    return source is not None and source.address == weight.data_ptr() and source.version == weight._version
+
+
+def _fits(weight: Tensor, values: Tensor | None) -> bool:
+    return values is not None and values.shape == weight.shape and values.device == weight.device
+
+
+def _quantize(weight: Tensor, values: Tensor, scales: Tensor) -> None:
+    if type(weight) is torch.nn.Parameter:
+        weight.__class__ = WatchedParameter
+    key, alias = id(values), weight.detach()
+    new_scales = torch.empty_like(scales, dtype=torch.float32)
+    # Through `.data`, since the operator below promises autograd that it changes no argument.
+    quantize_fp8(alias, scales="row", out=(values.data.view(torch.float8_e4m3fn), new_scales))
+    scales.data.copy_(new_scales.view(torch.int32))  # an ordinary step, so no later gemm starts before both are whole
+    _sources.pop(key, None)
+    if not torch.cuda.is_current_stream_capturing():  # where nothing has run yet
+        watch = weakref.ref(values, lambda _: _sources.pop(key, None))
+        _sources[key] = _Source(weight.data_ptr(), weight._version, weight.requires_grad, alias, watch)
+
+
+def _forget_trained(*_: object) -> None:
+    """Fused optimizers change weights without counting it."""
+    for key in [key for key, source in _sources.items() if source.is_trained]:
+        _sources.pop(key, None)
+
+
+register_optimizer_step_post_hook(_forget_trained)
+
+
+def _multiply(
+    input: Any,
+    weight: Tensor,
+    bias: Tensor | None,
+    values: Tensor,
+    scales: Tensor,
+    max_rows: int | None,
+    constant: bool,
+) -> Tensor | None:
+    """None leaves the call to the slower road."""
+    if not (isinstance(input, Tensor) and input.is_contiguous() and suits_gemm(input, weight, bias, max_rows)):
+        return None
+    x, x_scale = quantize_fp8(input, scales="row")
+    w, w_scale = values.view(torch.float8_e4m3fn), scales.view(torch.float32)
+    return gemm(x, w, bias=bias, x_scale=x_scale, w_scale=w_scale, out_dtype=input.dtype, constant_weights=constant)
+
+
+_FP8 = Function(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows", "constant"))
+
+
+@torch.library.custom_op("warptune::fp8_linear", mutates_args=())
+def _operator(x: Tensor, w: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor, constant: bool) -> Tensor:
+    if not _is_current(w, values):
+        _quantize(w, values, scales)
+    return _FP8.run_any((x, w, bias, values, scales, None, constant), {})
+
+
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    """The gradients of the 16-bit layer, as if rounding changed nothing."""
+    needed = [name for name, is_needed in zip(("x", "w", "bias"), ctx.needs_input_grad, strict=False) if is_needed]
+    found = gemm_gradients(dict(zip("xw", ctx.saved_tensors, strict=True)), needed, gradient)
+    return found.get("x"), found.get("w"), found.get("bias"), None, None, None
+
+
+_operator.register_fake(lambda x, w, *_: x.new_empty(*x.shape[:-1], w.shape[0]))
+_operator.register_autograd(_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2]))
