@@ -8,16 +8,15 @@ import pkgutil
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
 
-import warptune
 from harness import Case, Result, check, is_ours, measure, speedups, summary
 from plot import plot
 from timing import Timer
+from warptune._command import tune_problems
 
 
 def parse() -> argparse.Namespace:
@@ -43,15 +42,6 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows(rows)
-
-
-def tune(cases: Sequence[Case], budget: int) -> None:
-    problems = [problem for case in cases for problem in case.problems]
-    with tempfile.TemporaryDirectory() as folder:
-        for op in dict.fromkeys(problem["op"] for problem in problems):
-            rows = [{key: str(value).lower() for key, value in p.items()} for p in problems if p["op"] == op]
-            write_csv(path := Path(folder) / "shapes.csv", rows)
-            warptune.tune(budget=budget, flags=["--shapes", str(path), "--no-baseline"])
 
 
 def figures(case: Case, result: Result) -> dict[str, str]:
@@ -87,7 +77,7 @@ def run(operation: str, cases: Sequence[Case], flags: argparse.Namespace, timer:
             origin = {"gpu": gpu, "torch": torch.__version__, "operation": operation}
             rows.append(origin | {"case": case.name, "arm": result.arm} | row)
         print("\n".join(lines), flush=True)
-        if timer is not None:
+        if timer is not None and rows:
             write_csv(path, rows)  # so that an interrupted run keeps what it has
             torch.cuda.empty_cache()
     if ratios:
@@ -117,7 +107,7 @@ def main() -> bool:
         sys.exit("the benchmarks need a GPU")
     chosen = chosen[flags.part or 0 :: flags.jobs]
     if flags.tune:
-        tune([case for _, case in chosen], flags.tune)
+        tune_problems([problem for _, case in chosen for problem in case.problems], flags.tune, ["--no-baseline"])
     flags.output.mkdir(parents=True, exist_ok=True)
     timer = None if flags.check else Timer()
     with torch.no_grad():

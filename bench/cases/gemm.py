@@ -1,64 +1,67 @@
-"""gemm beside cuBLASLt through PyTorch, torch.compile and Triton."""
+"""gemm beside PyTorch's cuBLASLt and CUTLASS kernels, Triton, and torch.compile where there is an epilogue to fuse."""
 
 import functools
 from collections.abc import Iterator
 
 import torch
-import triton
-import triton.language as tl
+from torch import Tensor
 
 import warptune
-from harness import Arm, Case, compiled
+from harness import Arm, Case, Inputs, compiled
+from matmuls import exact_product, label, operands, problem, scaled_mm, triton_arm
+
+DEEPSEEK_WEIGHTS = ((7168, 2048), (2112, 7168), (7168, 16384), (4096, 7168))
 
 
-@triton.jit
-def _kernel(x, w, y, m, n, k, tile_m: tl.constexpr, tile_n: tl.constexpr, tile_k: tl.constexpr):
-    rows = tl.program_id(0) * tile_m + tl.arange(0, tile_m)
-    columns = tl.program_id(1) * tile_n + tl.arange(0, tile_n)
-    steps = tl.arange(0, tile_k)
-    x += (rows % m)[:, None] * k + steps[None, :]
-    w += (columns % n)[None, :] * k + steps[:, None]
-    sums = tl.zeros((tile_m, tile_n), tl.float32)
-    for start in range(0, k, tile_k):
-        sums = tl.dot(tl.load(x + start), tl.load(w + start), sums)
-    tl.store(y + rows[:, None] * n + columns[None, :], sums, (rows < m)[:, None] & (columns < n)[None, :])
+def _column_major_x_scale(x_scale: Tensor, **others: Tensor) -> Inputs:
+    return {"x_scale": x_scale.T.contiguous().T, **others}
 
 
-def _triton(x, w, tile, warps, stages):
-    (m, k), n = x.shape, len(w)
-    y = x.new_empty(m, n)
-    grid = (triton.cdiv(m, tile[0]), triton.cdiv(n, tile[1]))
-    _kernel[grid](x, w, y, m, n, k, *tile, num_warps=warps, num_stages=stages)
-    return y
+def _swiglu(gate_and_up: Tensor) -> Tensor:
+    gate, up = gate_and_up.chunk(2, -1)
+    return torch.nn.functional.silu(gate) * up
 
 
-def _triton_arm(m: int) -> Arm:
-    if m <= 128:
-        configs = [((min(m, 64), tile_n, tile_k), 4, 4) for tile_n in (32, 64) for tile_k in (128, 256)]
-    else:
-        configs = [((128, 256, 64), 8, 3), ((128, 256, 64), 8, 4), ((128, 128, 64), 4, 4), ((256, 128, 64), 8, 4)]
-    return Arm([functools.partial(_triton, tile=t, warps=warps, stages=stages) for t, warps, stages in configs])
-
-
-def _bf16(m: int, n: int, k: int) -> Case:
+def _product(m: int, n: int, k: int, scales: str | None) -> Case:
+    peer = Arm([scaled_mm], _column_major_x_scale if scales == "block" else dict)
     return Case(
-        name=f"m={m} n={n} k={k} bf16",
-        inputs=lambda: {name: torch.randn(size, k, device="cuda").bfloat16() for name, size in (("x", m), ("w", n))},
-        reference=lambda x, w: x.double() @ w.double().T,
+        name=f"m={m} n={n} k={k} {label(scales)}",
+        inputs=lambda: operands(m, n, k, scales),
+        reference=exact_product,
         arms={
             "warptune": warptune.gemm,
-            "torch": lambda x, w: x @ w.T,
-            "torch.compile": compiled(lambda x, w: x @ w.T),
-            "triton": _triton_arm(m),
+            "torch": peer if scales else lambda x, w: x @ w.T,
+            "triton": triton_arm(m, scales),
         },
-        problems=[{"op": "gemm", "m": m, "n": n, "k": k, "dtype": "bf16"}],
-        bytes=2 * (m * k + n * k + m * n),
+        problems=[{"op": "gemm", "m": m, "n": n, "k": k, **problem(scales)}],
+        bytes=(m + n) * k * (1 if scales else 2) + 2 * m * n,
         flops=2 * m * n * k,
+        in_l2=["x", "x_scale"],
+    )
+
+
+def _gated(m: int, n: int, k: int) -> Case:
+    return Case(
+        name=f"m={m} n={n} k={k} bf16 swiglu",
+        inputs=lambda: operands(m, 2 * n, k, None),
+        reference=lambda x, w: _swiglu(exact_product(x, w)),
+        arms={
+            "warptune": functools.partial(warptune.gemm, activation="swiglu"),
+            "torch": lambda x, w: _swiglu(x @ w.T),
+            "torch.compile": compiled(lambda x, w: _swiglu(x @ w.T)),
+        },
+        problems=[{"op": "gemm", "m": m, "n": n, "k": k, "dtype": "bf16", "activation": "swiglu"}],
+        bytes=2 * (m * k + 2 * n * k + m * n),
+        flops=4 * m * n * k,
         in_l2=["x"],
+        tolerance=0.02,
     )
 
 
 def cases() -> Iterator[Case]:
-    for n, k in ((4096, 4096), (7168, 8192)):
-        for m in (16, 128, 2048):
-            yield _bf16(m, n, k)
+    scales: str | None
+    for scales in ("row", "block"):
+        yield from (_product(m, n, k, scales) for n, k in DEEPSEEK_WEIGHTS for m in (16, 128, 4096))
+    for scales in ("tensor", None):
+        yield from (_product(m, 7168, 8192, scales) for m in (16, 128, 2048))
+    yield from (_gated(m, 3584, 8192) for m in (16, 128, 2048))
