@@ -99,18 +99,48 @@ TEST_CASE("shapes: TunableOp's sizes are column-major") {
   const Workload workload = read(kTunableOp);
   CHECK(lines(workload) == Lines{"x1 m=16 n=4096 k=1024 dtype=bf16",
                                  "x1 m=3 n=512 k=768 dtype=fp16 w_layout=kn bias=true",
-                                 "x1 m=8 n=256 k=128 dtype=fp8 out=fp16"});
-  CHECK_THAT(report(workload), has("Skipped 4 of 7 rows") && has("scales for each row") && has("transposed x") &&
-                                   has("batch") && has("\"fp32\"") && has("one dtype"));
+                                 "x1 m=8 n=256 k=128 dtype=fp8 out=fp16 scales=row"});
+  CHECK_THAT(report(workload),
+             has("Skipped 4 of 7 rows") && has("transposed x") && has("batch") && has("\"fp32\"") && has("one dtype"));
   CHECK_THROWS_WITH(read("GemmTunableOp_Half_TN,tn_1_2\n"), has("row 1") && has("no signature"));
 }
 
 TEST_CASE("shapes: a cuBLASLt log counts each call once") {
   const Workload workload = read(kLog);
-  CHECK(lines(workload) == Lines{"x2 m=5 n=768 k=1024 dtype=bf16", "x1 m=5 n=768 k=1024 dtype=bf16 bias=true",
+  CHECK(lines(workload) == Lines{"x2 m=5 n=768 k=1024 dtype=bf16",
+                                 "x1 m=5 n=768 k=1024 dtype=bf16 bias=true activation=gelu_tanh",
                                  "x1 m=2 n=4 k=8 dtype=bf16 w_layout=kn"});
-  CHECK_THAT(report(workload), has("(row 5): gemm has no epilogue") && has("(row 7): it is cut short"));
+  CHECK_THAT(report(workload), !has("Covered in part") && has("(row 7): it is cut short"));
   CHECK_THROWS_WITH(read(linear_layer("[Api][cublasLtMatmul]")), has("CUBLASLT_LOG_LEVEL=2"));
+}
+
+TEST_CASE("shapes: a cuBLASLt log gives scales and epilogues and accumulation") {
+  const auto outcome = [](const std::string& compute, const char* beta = "beta=0") {
+    std::string line = replaced(linear_layer("[Trace][cublasLtMatmul]", compute), "beta=0", beta);
+    for (int operand = 0; operand < 2; ++operand) line = replaced(line, "R_16BF", "R_8F_E4M3");
+    const Workload workload = read(line);
+    return replaced(lines(workload).at(0), "x1 m=5 n=768 k=1024 dtype=fp8", "") + report(workload);
+  };
+  CHECK(outcome(" fastAccumulationFlag=1") == " fast_accumulate=true");
+  CHECK(outcome(" aScaleMode=OUTER_VEC_32F bScaleMode=OUTER_VEC_32F") == " scales=row");
+  CHECK(outcome(" aScaleMode=BLK128x128_32F bScaleMode=VEC128_32F") == " scales=block");
+  CHECK_THAT(outcome(" aScaleMode=VEC128_32F bScaleMode=VEC128_32F"), has("scales=block") && has("scale blocks are"));
+  CHECK(outcome(" epilogue=EPILOGUE_RELU") == " activation=relu");
+  CHECK(outcome("", "beta=1") == " residual=true");
+  CHECK_THAT(outcome(" epilogue=EPILOGUE_RELU", "beta=1"), has("after the activation"));
+  CHECK_THAT(outcome(" epilogue=EPILOGUE_GELU_AUX_BIAS"),
+             has("bias=true activation=gelu_tanh") && has("second output"));
+}
+
+TEST_CASE("shapes: a row takes each given value that it can and otherwise keeps its own") {
+  CHECK(lines(read(kCsv, {{"fast_accumulate", "false,true"}})) ==
+        Lines{"x32000 m=16 n=8192 k=1024 dtype=fp8 bias=true",
+              "x32000 m=16 n=8192 k=1024 dtype=fp8 bias=true fast_accumulate=true", "x1 m=1 n=64 k=32 dtype=fp16"});
+  CHECK(lines(read("m,n,k,dtype,scales\n1,2,3,fp8,row\n", {{"dtype", "half"}})) == Lines{"x1 m=1 n=2 k=3 dtype=fp16"});
+  CHECK(lines(read("m,n,k\n1,2,3\n", {{"dtype", "fp8"}, {"scales", "block"}})) ==
+        Lines{"x1 m=1 n=2 k=3 dtype=fp8 scales=block"});
+  CHECK(lines(read("op,m,k,scales\nquantize_fp8,1,3,row\n", {{"dtype", "fp8"}})) ==
+        Lines{"x1 m=1 k=3 dtype=bf16 scales=row"});
 }
 
 TEST_CASE("shapes: our own lists and exports read back") {

@@ -30,6 +30,7 @@ const std::string kBlockScales = R"("quantization_config": {"quant_method": "fp8
 
 Workload derive(const Model& model, Parallelism parallelism = {}, const std::string& dtype = "") {
   Workload workload;
+  workload.keep_only({"gemm", "grouped_gemm"});
   add_model(workload, model, {parallelism, dtype, {16}});
   return workload;
 }
@@ -41,7 +42,8 @@ Workload derive(const std::string& changes, Parallelism parallelism = {}, const 
 Lines lines(const Workload& workload) {
   Lines all;
   for (const Shape& shape : workload.shapes()) {
-    all.push_back(fmt::format("{} x{} {}", join(shape.layers, "+"), shape.calls, brief_text(gemm(), shape.problem)));
+    all.push_back(
+        fmt::format("{} x{} {}", join(shape.layers, "+"), shape.calls, brief_text(*shape.operation, shape.problem)));
   }
   return all;
 }
@@ -84,16 +86,58 @@ TEST_CASE("model: head size and biases and ungated MLPs and the padded vocabular
 
 TEST_CASE("model: latent attention and routed and shared experts") {
   const Workload workload = derive(kDeepseek + "," + kBlockScales, {2});
-  CHECK(lines(workload) ==
-        Lines{"fused_qkv_a_proj x2 m=16 n=960 k=1024 dtype=fp8", "q_b_proj x2 m=16 n=768 k=384 dtype=fp8",
-              "kv_b_proj+o_proj x4 m=16 n=1024 k=512 dtype=fp8", "gate_up_proj x1 m=16 n=3072 k=1024 dtype=fp8",
-              "down_proj x1 m=16 n=1024 k=1536 dtype=fp8", "router x1 m=16 n=16 k=1024 dtype=bf16",
-              "experts.gate_up_proj x16 m=4 n=256 k=1024 dtype=fp8", "experts.down_proj x16 m=4 n=1024 k=128 dtype=fp8",
-              "shared_experts.gate_up_proj x1 m=16 n=512 k=1024 dtype=fp8",
-              "shared_experts.down_proj x1 m=16 n=1024 k=256 dtype=fp8", "lm_head x1 m=16 n=512 k=1024 dtype=bf16"});
-  CHECK_THAT(text(workload), has("scales for each block") && has("no operation groups routed experts"));
-  CHECK_THAT(text(derive(kDeepseek, {2, 2})), has("experts.gate_up_proj x8 m=4 n=512"));
-  CHECK_THAT(text(derive(kDeepseek, {2, 16})), has("experts.gate_up_proj x1 m=32 n=512"));
+  CHECK(lines(workload) == Lines{"fused_qkv_a_proj x2 m=16 n=960 k=1024 dtype=fp8 scales=block",
+                                 "q_b_proj x2 m=16 n=768 k=384 dtype=fp8 scales=block",
+                                 "kv_b_proj+o_proj x4 m=16 n=1024 k=512 dtype=fp8 scales=block",
+                                 "gate_up_proj x1 m=16 n=3072 k=1024 dtype=fp8 scales=block",
+                                 "down_proj x1 m=16 n=1024 k=1536 dtype=fp8 scales=block",
+                                 "router x1 m=16 n=16 k=1024 dtype=bf16",
+                                 "experts.gate_up_proj x1 m=64 groups=16 n=256 k=1024 dtype=fp8 scales=block",
+                                 "experts.down_proj x1 m=64 groups=16 n=1024 k=128 dtype=fp8 scales=block",
+                                 "shared_experts.gate_up_proj x1 m=16 n=512 k=1024 dtype=fp8 scales=block",
+                                 "shared_experts.down_proj x1 m=16 n=1024 k=256 dtype=fp8 scales=block",
+                                 "lm_head x1 m=16 n=512 k=1024 dtype=bf16"});
+  CHECK_THAT(text(workload), !has("scale blocks"));
+  CHECK_THAT(text(derive(replaced(kBlockScales, "128]", "64]"))), has("scale blocks are 1 x 128"));
+  CHECK_THAT(text(derive(kDeepseek, {2, 2})), has("experts.gate_up_proj x1 m=32 groups=8 n=512"));
+  CHECK_THAT(text(derive(kDeepseek, {2, 16})), has("experts.gate_up_proj x1 m=32 groups=1 n=512"));
+}
+
+TEST_CASE("model: quantization and routing and attention go with the products") {
+  const auto all = [](const std::string& changes, const Deployment& deployment, const Settings& overrides = {}) {
+    Workload workload(overrides);
+    add_model(workload, {ModelConfig(config(changes))}, deployment);
+    workload.check_overrides();
+    return text(workload);
+  };
+  CHECK_THAT(all(kDeepseek + "," + kBlockScales, {{2, 4}, "", {16}}),
+             has("experts.down_proj x1 m=32 k=256 dtype=bf16 scales=block") &&
+                 has("experts x1 tokens=32 topk=4 experts=16") && has("experts x1 tokens=32 hidden=1024 topk=4") &&
+                 has("attn: no operation does latent attention"));
+  CHECK_THAT(all("", {{4}, "", {16}, {100, 1 << 20}}, {{"page_size", "64"}}),
+             has("attn x2 batch=16 seq=100 heads=2 kv_heads=1 selected=1 page_size=64") && has("paged=true") &&
+                 has("KV cache would pass 4 GiB") && !has("scales"));
+  CHECK_THAT(all(R"("head_dim": 96)", {}), has("Skipped: attn: dim of decode_attention must be one of"));
+  CHECK_THAT(all(R"("sliding_window": 64)", {}), has("Covered in part: attn: "));
+  CHECK_THAT(all(R"("sliding_window": 64, "use_sliding_window": false)", {}), !has("Covered in part"));
+
+  CHECK_THAT(all("", {{}, "fp8", {16}, {100}, false, true}, {{"fast_accumulate", "true,false"}, {"scales", "row"}}),
+             has("gate_up_proj x2 m=16 n=3072 k=1024 dtype=fp8 scales=row activation=swiglu\n") &&
+                 has("down_proj x2 m=16 n=1024 k=3072 dtype=fp8 scales=row fast_accumulate=true\n") &&
+                 has("down_proj x2 m=16 k=3072 dtype=bf16 scales=row\n") &&
+                 has("lm_head x1 m=16 n=1024 k=1024 dtype=bf16\n") && !has("n=6144"));
+}
+
+TEST_CASE("model: a list of several operations reads back") {
+  const Sandbox box;
+  box.write("config.json", config(R"("model_type": "mixtral", "num_local_experts": 8, "num_experts_per_tok": 2)"));
+  const std::string listed =
+      box.run("warptune shapes --model . --dtype fp8 --m 1,64 | rev | cut -d, -f2- | rev | tee a.csv").out;
+  for (const char* name :
+       {"gemm", "grouped_gemm", "quantize_fp8", "moe_sort", "moe_scatter", "moe_combine", "decode_attention"})
+    CHECK_THAT(listed, has(fmt::format("\n{},", name)));
+  box.write("b.csv", replaced(listed, ",128,true,", ",128.0,TRUE,"));
+  CHECK(box.run("warptune shapes --shapes b.csv").out == listed);
 }
 
 TEST_CASE("model: a nested language model is read and its vision tower is reported") {
@@ -112,7 +156,7 @@ TEST_CASE("model: each way to declare FP8 leaves out its excluded layers") {
       "weights": {"type": "float", "num_bits": 8, "strategy": "channel"},
       "input_activations": {"type": "float", "num_bits": 8, "strategy": "token"}}}})");
   CHECK_THAT(text(workload), has("down_proj x1 m=16 n=1024 k=3072 dtype=bf16") &&
-                                 has("down_proj x1 m=16 n=1024 k=3072 dtype=fp8") && has("scales for each row"));
+                                 has("down_proj x1 m=16 n=1024 k=3072 dtype=fp8 scales=row"));
 }
 
 TEST_CASE("model: a sidecar declares FP8 and --dtype overrules it") {
@@ -151,6 +195,10 @@ TEST_CASE("model: what cannot be derived gets one line that names the cause") {
       {"", "m=1", "with --m"},
       {"", "constant=true", "no option \"constant\""},
       {"", "bias=maybe", "\"maybe\""},
+      {"", "fast_accumulate=true", "suits none of the problems: fast_accumulate is only for fp8"},
+      {"", "activation=relu", "must be none or swiglu"},
+      {"", "--ops conv", "no operation \"conv\""},
+      {"", "--seq 0", "--seq takes"},
       {"", "--shapes x.csv", "not both"},
   };
   for (const auto& [changes, words, cause] : cases) {
@@ -167,7 +215,7 @@ TEST_CASE("model: what cannot be derived gets one line that names the cause") {
 TEST_CASE("model: tune takes a model with no GPU") {
   const Sandbox box;
   box.write("config.json", read_file(kLlama, 1 << 20));
-  CHECK(box.run("warptune tune --model config.json --tp 8 --dtype fp8 --m 16 --gpu h100 --json").json().size() == 5);
+  CHECK(box.run("warptune tune --model config.json --tp 8 --dtype fp8 --m 16 --gpu h100 --json").json().size() == 9);
 }
 
 TEST_CASE("model: the shapes that aiter tunes for Llama 3 70B and DeepSeek V3 are all derived") {
@@ -175,7 +223,8 @@ TEST_CASE("model: the shapes that aiter tunes for Llama 3 70B and DeepSeek V3 ar
   const auto check = [&](const std::string& model, const Lines& flags, const std::string& list, std::size_t pairs) {
     box.write("config.json", read_file(public_file("models/" + model), 1 << 20));
     std::set<std::string> derived;
-    for (const auto& words : flags) derived.merge(weight_shapes(box.run("warptune shapes --model . " + words).out));
+    for (const auto& words : flags)
+      derived.merge(weight_shapes(box.run("warptune shapes --model . --ops gemm " + words).out));
     const auto wanted = weight_shapes(read_file(public_file("shapes/" + list), 1 << 20));
     CHECK(wanted.size() == pairs);
     CHECK(std::ranges::includes(derived, wanted));
@@ -191,7 +240,7 @@ TEST_CASE("model: published configs") {
   CHECK(published("Llama-3-70B", {8}) == text(derive(read_model(kLlama), {8})));
   CHECK(published("Llama-3.1-70B-FP8-modelopt", {8}) == text(derive(read_model(kLlama), {8}, "fp8")));
   CHECK_THAT(published("Gemma-2-9B", {1}), has("qkv_proj x42 m=16 n=8192 k=3584"));
-  CHECK_THAT(published("Mixtral-8x7B", {2}), has("experts.gate_up_proj x256 m=4 n=14336 k=4096"));
+  CHECK_THAT(published("Mixtral-8x7B", {2}), has("experts.gate_up_proj x32 m=32 groups=8 n=14336 k=4096"));
   CHECK_THAT(published("Nemotron-H-56B", {1}), has("in_proj x54 m=16 n=37120") && has("\nup_proj x54 m=16 n=32768"));
   CHECK_THAT(published("Qwen3-VL-30B-A3B", {8}), has("qkv_proj x48 m=16 n=768 k=2048"));
   CHECK_THAT(published("Qwen3-30B-A3B-FP8", {4, 4}), has("n=1536 k=2048 dtype=fp8") && has("n=128 k=2048 dtype=bf16"));

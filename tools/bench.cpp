@@ -24,7 +24,7 @@ std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, c
     }
     return tasks;
   }
-  for (const char* flag : {"tp", "ep", "m", "dtype"}) {
+  for (const char* flag : {"tp", "ep", "m", "seq", "dtype", "ops"}) {
     if (invocation.has(flag)) reject("--{} needs --model", flag);
   }
   if (!invocation.words.empty()) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "workloads/gemm_call.hpp"
@@ -41,9 +43,21 @@ std::optional<Matrix> read_matrix(std::string_view layout, std::string_view tran
   return matrix;
 }
 
-Scales scales_of(std::string_view compute) {
-  const std::string_view mode = field(compute, "aScaleMode", "SCALAR_32F");
-  return mode == "SCALAR_32F" ? Scales::kTensor : mode == "OUTER_VEC_32F" ? Scales::kRow : Scales::kBlock;
+Scales scales_of(std::string_view x_mode, std::string_view w_mode) {
+  const auto of = [](std::string_view mode) {
+    return mode == "SCALAR_32F" ? Scales::kTensor : mode == "OUTER_VEC_32F" ? Scales::kRow : Scales::kBlock;
+  };
+  return std::max(of(x_mode), of(w_mode));
+}
+
+const char* activation_of(std::string_view epilogue) {
+  return epilogue.starts_with("EPILOGUE_RELU") ? "relu" : epilogue.starts_with("EPILOGUE_GELU") ? "gelu_tanh" : "none";
+}
+
+bool is_for_training(std::string_view epilogue) {
+  return std::ranges::any_of(split(epilogue, "_"), [](std::string_view word) {
+    return word == "AUX" || word == "DRELU" || word == "DGELU" || word.starts_with("BGRAD");
+  });
 }
 
 void add_call(Workload& workload, std::string_view line, const Caller& caller) {
@@ -58,13 +72,20 @@ void add_call(Workload& workload, std::string_view line, const Caller& caller) {
   if (a->dtype != b->dtype) return workload.skip(kMixedInputs, caller);
 
   const std::string_view epilogue = field(compute, "epilogue", "EPILOGUE_DEFAULT");
+  const double beta = parse_real(field(line, "beta")).value_or(0);
+  const std::string_view fast = field(compute, "fastAccumulationFlag", "0");
+  std::string_view x_mode = field(compute, "aScaleMode", "SCALAR_32F");
+  std::string_view w_mode = field(compute, "bScaleMode", "SCALAR_32F");
   GemmCall call{.m = d->rows,
                 .n = d->columns,
                 .k = a->columns,
                 .dtype = a->dtype,
                 .out = d->dtype,
-                .scales = scales_of(compute),
+                .scales = scales_of(x_mode, w_mode),
                 .bias = epilogue.ends_with("_BIAS"),
+                .activation = activation_of(epilogue),
+                .residual = beta != 0,
+                .fast_accumulate = fast != "0" && fast != "false",
                 .x_is_k_major = a->is_row_major,
                 .w_is_k_major = !b->is_row_major,
                 .batches = d->batches};
@@ -72,11 +93,14 @@ void add_call(Workload& workload, std::string_view line, const Caller& caller) {
   if (!d->is_row_major) {
     std::swap(call.m, call.n);
     std::swap(call.x_is_k_major, call.w_is_k_major);
+    std::swap(x_mode, w_mode);
   }
   if (!add_gemm(workload, call, caller)) return;
-  if (epilogue != "EPILOGUE_DEFAULT" && epilogue != "EPILOGUE_BIAS")
-    workload.note_gap("gemm has no epilogue but a bias", caller);
-  if (parse_real(field(line, "beta")).value_or(0) != 0) workload.note_gap("gemm does not add beta * C", caller);
+  if (is_for_training(epilogue)) workload.note_gap("gemm has no second output and no gradient epilogue", caller);
+  if (call.residual && (beta != 1 || call.activation != "none"))
+    workload.note_gap("gemm adds its residual unscaled, and after the activation", caller);
+  if (call.scales == Scales::kBlock && (x_mode != "VEC128_32F" || w_mode != "BLK128x128_32F"))
+    workload.note_gap(kOtherBlocks, caller);
 }
 
 }  // namespace

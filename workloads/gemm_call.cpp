@@ -11,20 +11,19 @@ bool add_gemm(Workload& workload, const GemmCall& call, const Caller& caller) {
                   caller);
     return false;
   }
-  Settings settings{{"m", std::to_string(call.m)},
-                    {"n", std::to_string(call.n)},
-                    {"k", std::to_string(call.k)},
-                    {"dtype", call.dtype},
+  Settings settings{{"dtype", call.dtype},
                     {"w_layout", call.w_is_k_major ? "nk" : "kn"},
-                    {"bias", call.bias ? "true" : "false"}};
+                    {"bias", fmt::to_string(call.bias)},
+                    {"activation", call.activation},
+                    {"residual", fmt::to_string(call.residual)}};
   if (!call.out.empty()) settings["out"] = call.out;
-  if (!workload.add(workload.find_operation("gemm"), std::move(settings), caller)) return false;
-  if (call.scales != Scales::kTensor) {
-    workload.note_gap(fmt::format("they need FP8 scales for each {}, and gemm has one for each tensor",
-                                  call.scales == Scales::kRow ? "row" : "block"),
-                      caller);
+  if (call.dtype == "fp8") {
+    settings["scales"] = name_of(call.scales);
+    settings["fast_accumulate"] = fmt::to_string(call.fast_accumulate);
   }
-  return true;
+  if (call.groups > 0) settings["groups"] = std::to_string(call.groups);
+  return workload.add(call.groups > 0 ? "grouped_gemm" : "gemm", {{"m", call.m}, {"n", call.n}, {"k", call.k}},
+                      std::move(settings), caller);
 }
 
 std::string dtype_name(std::string_view spelling) {

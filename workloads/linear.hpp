@@ -22,6 +22,9 @@ struct Extent {
 
 enum class Precision { kQuantizable, kActivations, kFp32 };
 
+// What goes with a matrix: attention after kQkv, SwiGLU after kGateUp, and reordering after kRouter.
+enum class Role { kPlain, kQkv, kLatentKv, kGateUp, kRouter };
+
 // One weight matrix of a model, before it is sharded.
 struct Linear {
   std::string name;    // in vLLM
@@ -32,7 +35,9 @@ struct Linear {
   Precision precision = Precision::kQuantizable;
   std::int64_t experts = 0;  // routed ones, each with such a matrix
   std::int64_t experts_per_token = 0;
+  Role role = Role::kPlain;
   const char* gap = nullptr;  // what vLLM does with it beyond a GEMM
+  const char* attention_gap = nullptr;
 };
 
 }  // namespace wt

@@ -39,7 +39,10 @@ class Builder {
   }
 
  private:
-  void add(Linear linear) { linears_.push_back(std::move(linear)); }
+  Linear& add(Linear linear, Role role = Role::kPlain) {
+    linear.role = role;
+    return linears_.emplace_back(std::move(linear));
+  }
 
   void transformer_layer(std::int64_t layer) {
     const std::string path = fmt::format("model.layers.{}.", layer);
@@ -76,13 +79,21 @@ class Builder {
     return is_share ? hidden_.count / heads : config_.size("head_dim");
   }
 
+  [[nodiscard]] const char* attention_gap() const {
+    const bool has_window = config_.has("sliding_window") && config_.flag("use_sliding_window", true);
+    return has_window || config_.has("attn_logit_softcapping")
+               ? "decode_attention has no sliding window and no cap on its scores"
+               : nullptr;
+  }
+
   void attention(const std::string& path) {
     const std::int64_t heads = config_.size("num_attention_heads");
     const bool is_multi_head = architecture_.kv_heads_default_to_heads && !config_.has("num_key_value_heads");
     const Extent query{heads, head_size(heads), Split::kEven, "attention heads"};
     const Extent key{is_multi_head ? heads : config_.size("num_key_value_heads"), query.width, Split::kEvenOrCopied,
                      "KV heads"};
-    add({"qkv_proj", path + "q_proj", {query, key, key}, hidden_, architecture_.qkv_bias.in(config_)});
+    add({"qkv_proj", path + "q_proj", {query, key, key}, hidden_, architecture_.qkv_bias.in(config_)}, Role::kQkv)
+        .attention_gap = attention_gap();
     add({"o_proj", path + "o_proj", {hidden_}, query, architecture_.output_bias.in(config_)});
   }
 
@@ -102,8 +113,8 @@ class Builder {
       add({"q_proj", path + "q_proj", {heads(plain + rotary)}, hidden_});
       add({"kv_a_proj_with_mqa", path + "kv_a_proj_with_mqa", {whole(kv_rank + rotary)}, hidden_});
     }
-    add({"kv_b_proj", path + "kv_b_proj", {heads(plain + value)}, whole(kv_rank)});
-    linears_.back().gap = "this is its form in prefill; decode uses a batch of products, which no operation does";
+    add({"kv_b_proj", path + "kv_b_proj", {heads(plain + value)}, whole(kv_rank)}, Role::kLatentKv).gap =
+        "this is its form in prefill; decode uses a batch of products, which no operation does";
     add({"o_proj", path + "o_proj", {hidden_}, heads(value)});
   }
 
@@ -122,7 +133,7 @@ class Builder {
     const bool bias = architecture_.mlp_bias.in(config_);
     const auto& [gate, up, down] = architecture_.mlp;
     if (gate != nullptr) {
-      add({owner + "gate_up_proj", path + gate, {inner, inner}, hidden_, bias});
+      add({owner + "gate_up_proj", path + gate, {inner, inner}, hidden_, bias}, Role::kGateUp);
     } else {
       add({owner + "up_proj", path + up, {inner}, hidden_, bias});
     }
@@ -142,14 +153,15 @@ class Builder {
     const Mixture& keys = architecture_.mixture;
     const std::int64_t experts = config_.size(keys.experts);
     const std::int64_t width = config_.size(keys.width);
-    add({"router", path + "gate", {whole(experts)}, hidden_, false, keys.router});
+    const std::int64_t per_token = config_.size("num_experts_per_tok", experts);
+    add({"router", path + "gate", {whole(experts)}, hidden_, false, keys.router}, Role::kRouter).experts_per_token =
+        per_token;
 
     const std::size_t first_routed = linears_.size();
     mlp("experts.", path + "experts.0.", width);
     for (Linear& linear : std::span(linears_).subspan(first_routed)) {
       linear.experts = experts;
-      linear.experts_per_token = config_.size("num_experts_per_tok", experts);
-      linear.gap = "no operation groups routed experts, so each is one gemm with an even share of the tokens";
+      linear.experts_per_token = per_token;
     }
 
     if (keys.shared_experts != nullptr && config_.count(keys.shared_experts, 0) > 0) {

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "workloads/architecture.hpp"
+#include "workloads/layer_calls.hpp"
 
 namespace wt {
 namespace {
@@ -83,21 +84,8 @@ void add_model(Workload& workload, const Model& model, const Deployment& deploym
   for (const char* tower : {"vision_config", "audio_config"}) {
     if (model.config.has(tower)) workload.skip("only the language model's shapes are derived", {tower});
   }
-  for (const auto& [linear, quantization] : weights) {
-    GemmCall call{
-        .dtype = linear.precision == Precision::kFp32 ? "fp32" : activations, .out = activations, .bias = linear.bias};
-    if (quantization != nullptr) {
-      call.dtype = "fp8";
-      call.scales = quantization->scales;
-    }
-    for (const std::int64_t tokens : deployment.tokens) {
-      const RankWork work = rank_work(linear, deployment.parallelism, tokens);
-      std::tie(call.m, call.n, call.k) = std::tie(work.m, work.n, work.k);
-      const Caller caller{.layer = linear.name, .calls = work.calls};
-      const bool is_added = in_context(linear.name, [&] { return add_gemm(workload, call, caller); });
-      if (is_added && linear.gap != nullptr) workload.note_gap(linear.gap, caller);
-    }
-  }
+  for (const Weight& weight : weights)
+    in_context(weight.linear.name, [&] { add_layer_calls(workload, weight, deployment, activations); });
 }
 
 }  // namespace wt

@@ -13,16 +13,29 @@ namespace {
 
 // What other tools call our columns.
 std::string our_name(const std::string& column) {
-  static const std::map<std::string, std::string, std::less<>> names{
-      {"operation", "op"},    {"count", "calls"},    {"call_count", "calls"}, {"num_calls", "calls"},
-      {"data_type", "dtype"}, {"datatype", "dtype"}, {"in_dtype", "dtype"},   {"q_dtype_w", "dtype"},
-      {"outdtype", "out"},    {"out_dtype", "out"},  {"output_dtype", "out"}, {"layer", "layers"}};
+  static const std::map<std::string, std::string, std::less<>> names{{"operation", "op"},
+                                                                     {"count", "calls"},
+                                                                     {"call_count", "calls"},
+                                                                     {"num_calls", "calls"},
+                                                                     {"data_type", "dtype"},
+                                                                     {"datatype", "dtype"},
+                                                                     {"in_dtype", "dtype"},
+                                                                     {"q_dtype_w", "dtype"},
+                                                                     {"outdtype", "out"},
+                                                                     {"out_dtype", "out"},
+                                                                     {"output_dtype", "out"},
+                                                                     {"layer", "layers"},
+                                                                     {"fast_accum", "fast_accumulate"},
+                                                                     {"use_fast_accum", "fast_accumulate"}};
   const auto found = names.find(column);
   return found != names.end() ? found->second : column;
 }
 
 std::string choice_in(const Option& option, const std::string& cell) {
   if (index_of(option.choices, cell)) return cell;
+  // A column of numbers with gaps is saved as floats.
+  if (std::string whole = fmt::format("{}", parse_real(cell).value_or(-1)); index_of(option.choices, whole))
+    return whole;
   if (!index_of(option.choices, "true")) return dtype_name(cell);
   const std::string word = lower(cell);
   return word == "1" || word == "yes" ? "true" : word == "0" || word == "no" ? "false" : cell;
@@ -97,7 +110,7 @@ class Reader {
     if (caller.calls == 0) return workload_.skip("it has no calls", caller);
 
     lacks_dtype_ |= index_of(operation->options, "dtype") && !settings.contains("dtype") && !workload_.sets("dtype");
-    workload_.add(operation, std::move(settings), caller);
+    workload_.add(operation, settings, caller);
   }
 
   Workload& workload_;

@@ -13,10 +13,6 @@ std::int64_t ranks_of(const Linear& linear, Parallelism parallelism) {
   return linear.experts > 0 ? parallelism.ranks_per_expert() : parallelism.tensor;
 }
 
-std::int64_t share_of(const Extent& extent, std::int64_t ranks) {
-  return extent.width * (extent.split == Split::kNone ? extent.count : ceil_div(extent.count, ranks));
-}
-
 // What `ranks` would cut, or nothing.
 std::string cut_in(const Extent& extent, std::int64_t ranks, std::int64_t block) {
   if (extent.split == Split::kNone || ranks == 1) return "";
@@ -46,6 +42,10 @@ std::optional<Cut> first_cut(const std::vector<Weight>& weights, Parallelism par
 
 }  // namespace
 
+std::int64_t share_of(const Extent& extent, std::int64_t ranks) {
+  return extent.width * (extent.split == Split::kNone ? extent.count : ceil_div(extent.count, ranks));
+}
+
 void check_sharding(const std::vector<Weight>& weights, Parallelism parallelism) {
   const auto [tensor, expert] = parallelism;
   std::int64_t experts = 0;
@@ -67,13 +67,11 @@ void check_sharding(const std::vector<Weight>& weights, Parallelism parallelism)
 
 RankWork rank_work(const Linear& linear, Parallelism parallelism, std::int64_t tokens) {
   const std::int64_t ranks = ranks_of(linear, parallelism);
-  RankWork work{.m = tokens, .n = 0, .k = share_of(linear.input, ranks), .calls = 1};
+  RankWork work{.m = tokens, .n = 0, .k = share_of(linear.input, ranks)};
   for (const Extent& output : linear.outputs) work.n += share_of(output, ranks);
   if (linear.experts > 0) {
-    const std::int64_t routed = tokens * parallelism.replicas() * linear.experts_per_token;
-    const std::int64_t active = std::min(routed, linear.experts);
-    work.m = ceil_div(routed, active);
-    work.calls = ceil_div(active, parallelism.expert);
+    work.m = ceil_div(tokens * parallelism.replicas() * linear.experts_per_token, parallelism.expert);
+    work.groups = ceil_div(linear.experts, parallelism.expert);
   }
   return work;
 }

@@ -22,12 +22,16 @@ struct Weight {
   const Quantization* fp8 = nullptr;
 };
 
+// The features that one of `ranks` ranks holds.
+std::int64_t share_of(const Extent& extent, std::int64_t ranks);
+
 // Throws, with the layer and the sizes that work, unless every rank gets whole heads and whole scale blocks.
 void check_sharding(const std::vector<Weight>& weights, Parallelism parallelism);
 
 // What one rank multiplies for a step of `tokens` tokens. The sharding must have been checked.
 struct RankWork {
-  std::int64_t m, n, k, calls;
+  std::int64_t m, n, k;
+  std::int64_t groups = 0;  // the rank's routed experts
 };
 RankWork rank_work(const Linear& linear, Parallelism parallelism, std::int64_t tokens);
 

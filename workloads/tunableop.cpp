@@ -54,7 +54,7 @@ GemmCall read_signature(std::string_view signature) {
 // "GemmAndBiasTunableOp_Half_TN,SIGNATURE", and in a results file the winner and its time.
 void add_row(Workload& workload, std::string_view line, const Caller& caller) {
   constexpr std::string_view kMark = "TunableOp_";
-  const Words cells = split(line, ",;\t\" \xEF\xBB\xBF");  // with the bytes of a byte-order mark
+  const Words cells = split(line, ",;\t\" ");
   if (cells.empty() || cells[0] == "Validator") return;
   const std::size_t mark = cells[0].find(kMark);
   if (mark == std::string_view::npos) return workload.skip("it names no TunableOp", caller);

@@ -16,31 +16,17 @@ void add_layer_name(std::vector<std::string>& layers, const std::string& name) {
   if (std::ranges::find(layers, name) == layers.end()) layers.push_back(name);
 }
 
-std::optional<std::string> unknown_choice(const Operation& operation, const Settings& settings) {
-  for (const Option& option : operation.options) {
-    const auto given = settings.find(option.name);
-    if (given == settings.end()) continue;
-    if (index_of(option.choices, given->second) || index_of(option.choices, lower(given->second))) continue;
-    return fmt::format("{} of {} must be one of {}, not {}", option.name, operation.name, names_of(option.choices),
-                       quote(given->second));
-  }
-  return std::nullopt;
-}
-
-// Those that depend on the GPU are left to the tuner.
-std::optional<std::string> broken_requirement(const Operation& operation, const Problem& problem) {
-  const SlotSet known = dimension_slots() | option_slots();
-  const Values values = problem_values(operation, problem, Gpu());
-  for (const Constraint& requirement : operation.requirements) {
-    if (requirement.holds.reads_only(known) && requirement.holds(values) == 0) return requirement.complaint;
-  }
-  return std::nullopt;
+OperationPtr load_once(const std::string& name) {
+  thread_local std::map<std::string, OperationPtr> loaded;
+  OperationPtr& operation = loaded[name];
+  if (!operation) operation = load_operation(name);
+  return operation;
 }
 
 }  // namespace
 
-Workload::Workload(Settings options, const OperationPtr& own)
-    : options_(std::move(options)), usual_name_(own ? own->name : "gemm") {
+Workload::Workload(const Settings& overrides, const OperationPtr& own)
+    : overrides_(overrides), usual_name_(own ? own->name : "gemm") {
   for (const std::string& name : builtin_operation_names()) operations_[name] = nullptr;
   if (own) operations_[own->name] = own;
 }
@@ -49,35 +35,49 @@ OperationPtr Workload::find_operation(const std::string& name) {
   auto found = operations_.find(name);
   if (found == operations_.end()) found = operations_.find(lower(name));
   if (found == operations_.end()) return nullptr;
-  if (!found->second) found->second = load_operation(found->first);
+  if (!found->second) found->second = load_once(found->first);
   return found->second;
 }
 
-bool Workload::add(const OperationPtr& operation, Settings settings, const Caller& caller) {
-  if (const auto mistake = unknown_choice(*operation, options_)) reject("{}", *mistake);
-  for (const auto& [name, value] : options_) {
-    if (index_of(operation->options, name)) settings[name] = value;
+void Workload::keep_only(const std::vector<std::string_view>& operations) {
+  for (const std::string_view name : operations) {
+    const OperationPtr operation = find_operation(std::string(name));
+    if (!operation)
+      reject("there is no operation {}; built in: {}", quote(name), join(builtin_operation_names(), ", "));
+    wanted_.insert(operation->name);
   }
-  if (const auto reason = unknown_choice(*operation, settings)) {
-    skip(*reason, caller);
-    return false;
-  }
-  std::string text;
-  for (const auto& [name, value] : settings) text += fmt::format("{}={} ", name, value);
-  const Problem problem = parse_problem(*operation, text);
-  if (const auto reason = broken_requirement(*operation, problem)) {
-    skip(*reason, caller);
-    return false;
-  }
+}
 
+bool Workload::add(const OperationPtr& operation, const Settings& settings, const Caller& caller) {
+  if (!wants(operation->name)) return false;
+  std::set<Problem> problems;
+  std::optional<std::string> reason;
+  for (const Settings& call : overrides_.apply(*operation, settings)) {
+    reason = obstacle(*operation, call);
+    if (!reason) problems.insert(problem_of(*operation, call));
+  }
+  if (problems.empty()) {
+    skip(reason.value_or(""), caller);
+    return false;
+  }
+  for (const Problem& problem : problems) add_problem(operation, problem, caller);
+  ++added_rows_;
+  return true;
+}
+
+bool Workload::add(const std::string& builtin, Sizes sizes, Settings options, const Caller& caller) {
+  if (!wants(builtin)) return false;
+  for (const auto& [name, size] : sizes) options[name] = std::to_string(size);
+  return add(find_operation(builtin), options, caller);
+}
+
+void Workload::add_problem(const OperationPtr& operation, const Problem& problem, const Caller& caller) {
   const auto [place, is_new] = places_.try_emplace({operation, problem}, shapes_.size());
   if (is_new && shapes_.size() == kMaxShapes) reject("there are more than {} distinct problems", kMaxShapes);
   if (is_new) shapes_.push_back({operation, problem});
   Shape& shape = shapes_[place->second];
   shape.calls = std::min(shape.calls + caller.calls, kMaxCalls);
   add_layer_name(shape.layers, caller.layer);
-  ++added_rows_;
-  return true;
 }
 
 void Workload::skip(const std::string& reason, const Caller& caller) {
@@ -87,18 +87,6 @@ void Workload::skip(const std::string& reason, const Caller& caller) {
 }
 
 void Workload::note_gap(const std::string& gap, const Caller& caller) { gaps_[gap].count(caller); }
-
-void Workload::check_options() const {
-  for (const auto& option : options_) {
-    const auto has_it = [&](const Shape& shape) {
-      return index_of(shape.operation->options, option.first).has_value();
-    };
-    if (shapes_.empty() || std::ranges::any_of(shapes_, has_it)) continue;
-    const Operation& operation = *shapes_[0].operation;
-    reject("{} has no option {}; options: {}", operation.name, quote(option.first),
-           operation.options.empty() ? "none" : names_of(operation.options));
-  }
-}
 
 std::vector<std::string> Workload::report() const {
   std::vector<std::string> lines = notes_;

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "kernels/problem.hpp"
+#include "workloads/overrides.hpp"
 
 namespace wt {
-
-// Values by the name of their dimension or option.
-using Settings = std::map<std::string, std::string, std::less<>>;
 
 inline constexpr std::int64_t kMaxCalls = 1'000'000'000'000;
 
@@ -28,8 +25,16 @@ class Workload {
  public:
   static constexpr std::size_t kMaxShapes = 100'000;
 
-  // `options` replace those of every call whose operation has them. `own` is known beside the built-in operations.
-  explicit Workload(Settings options = {}, const OperationPtr& own = nullptr);
+  using Sizes = std::initializer_list<std::pair<const char*, std::int64_t>>;
+
+  // `own` is known beside the built-in operations.
+  explicit Workload(const Settings& overrides = {}, const OperationPtr& own = nullptr);
+
+  // Calls of other operations are then passed over in silence.
+  void keep_only(const std::vector<std::string_view>& operations);
+  [[nodiscard]] bool wants(const std::string& operation) const {
+    return wanted_.empty() || wanted_.contains(operation);
+  }
 
   // Null where there is none.
   OperationPtr find_operation(const std::string& name);
@@ -37,15 +42,17 @@ class Workload {
   OperationPtr usual_operation() { return find_operation(usual_name_); }
 
   // A size that is no size is an error. A call that the operation cannot do is skipped, and gives false.
-  bool add(const OperationPtr& operation, Settings settings, const Caller& caller);
+  bool add(const OperationPtr& operation, const Settings& settings, const Caller& caller);
+  bool add(const std::string& builtin, Sizes sizes, Settings options, const Caller& caller);
   void skip(const std::string& reason, const Caller& caller);
   // For a call that was added, but needs more than its operation does.
   void note_gap(const std::string& gap, const Caller& caller);
   void note(std::string text) { notes_.push_back(std::move(text)); }
 
-  [[nodiscard]] bool sets(std::string_view option) const { return options_.contains(option); }
-  // Throws if one of the options belongs to none of the operations.
-  void check_options() const;
+  [[nodiscard]] bool sets(std::string_view option) const { return overrides_.sets(option); }
+  void check_overrides() const {
+    if (!shapes_.empty()) overrides_.check_all_applied();
+  }
 
   // In the order of their first calls.
   [[nodiscard]] const std::vector<Shape>& shapes() const { return shapes_; }
@@ -61,7 +68,10 @@ class Workload {
     [[nodiscard]] std::string text() const;
   };
 
-  Settings options_;
+  void add_problem(const OperationPtr& operation, const Problem& problem, const Caller& caller);
+
+  Overrides overrides_;
+  std::set<std::string> wanted_;
   std::string usual_name_;
   std::map<std::string, OperationPtr> operations_;
   std::vector<Shape> shapes_;
