@@ -75,12 +75,13 @@ TEST_CASE("the residual may be y itself", "[gpu]") {
   Rig rig(89);
   check_trials(rig, gemm(), {{"m=83 n=200 k=512 residual=true"}, {"m=333 n=520 k=512 residual=true"}}, 4,
                [&](Workbench& bench, const Launcher& launch) {
-                 CHECK(bench.verify([&](Values call, CUstream stream) {
+                 const std::string complaint = bench.verify([&](Values call, CUstream stream) {
                    WT_CUDA(cuMemcpyDtoDAsync(call[slot_of("y")], call[slot_of("residual")],
                                              call[slot::dimension(0)] * call[slot::dimension(1)] * 2, stream));
                    call[slot_of("residual")] = call[slot_of("y")];
                    launch(call, stream);
-                 }) == "");
+                 });
+                 if (!complaint.empty()) FAIL_CHECK(complaint);
                });
 }
 
