@@ -113,25 +113,36 @@ std::string options_text(const Operation& operation, const Options& options) {
 
 namespace {
 
-std::vector<std::string> dimension_words(const Operation& operation, const Problem& problem) {
-  std::vector<std::string> words;
-  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
-    words.push_back(fmt::format("{}={}", operation.dimensions[i].name, problem.dimensions[i]));
+std::string dimension_word(const Operation& operation, const Problem& problem, std::size_t index) {
+  return fmt::format("{}={}", operation.dimensions[index].name, problem.dimensions[index]);
+}
+
+bool is_default(const Dimension& dimension, std::int64_t size, const Values& values) {
+  try {
+    return dimension.default_value && (*dimension.default_value)(values) == size;
+  } catch (const Error&) {
+    return false;  // the formula has no value for this problem
   }
-  return words;
 }
 
 }  // namespace
 
 std::string problem_text(const Operation& operation, const Problem& problem) {
-  std::vector<std::string> words = dimension_words(operation, problem);
+  std::vector<std::string> words;
+  words.reserve(operation.dimensions.size() + 1);
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) words.push_back(dimension_word(operation, problem, i));
   if (!operation.options.empty()) words.push_back(options_text(operation, problem.options));
   return join(words, " ");
 }
 
 std::string brief_text(const Operation& operation, const Problem& problem) {
-  std::vector<std::string> words = dimension_words(operation, problem);
-  const Values values = option_values(problem.options, Gpu());
+  Values values = option_values(problem.options, Gpu());
+  std::ranges::copy(problem.dimensions, &values[slot::dimension(0)]);
+  std::vector<std::string> words;
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    if (!is_default(operation.dimensions[i], problem.dimensions[i], values))
+      words.push_back(dimension_word(operation, problem, i));
+  }
   for (std::size_t i = 0; i < operation.options.size(); ++i) {
     const Option& option = operation.options[i];
     if (i == 0 || problem.options[i] != option.default_value(values)) {

@@ -126,7 +126,7 @@ TEST_CASE("shapes: a cuBLASLt log gives scales and epilogues and accumulation") 
   CHECK(outcome(" aScaleMode=BLK128x128_32F bScaleMode=VEC128_32F") == " scales=block");
   CHECK_THAT(outcome(" aScaleMode=VEC128_32F bScaleMode=VEC128_32F"), has("scales=block") && has("scale blocks are"));
   CHECK(outcome(" epilogue=EPILOGUE_RELU") == " activation=relu");
-  CHECK(outcome("", "beta=1") == " residual=true");
+  CHECK(outcome("", "beta=?") == " residual=true");
   CHECK_THAT(outcome(" epilogue=EPILOGUE_RELU", "beta=1"), has("after the activation"));
   CHECK_THAT(outcome(" epilogue=EPILOGUE_GELU_AUX_BIAS"),
              has("bias=true activation=gelu_tanh") && has("second output"));
@@ -166,7 +166,7 @@ TEST_CASE("shapes: published files") {
   const auto published = [&](const char* name) { return read(read_file(folder / name, kMaxShapeFileBytes)); };
   CHECK(lines(published("aiter_bf16_untuned_gemm.csv"))[0] == "x1 m=64 n=256 k=5120 dtype=bf16 out=fp32");
   CHECK(lines(published("cublaslt_trace.log")) ==
-        Lines{"x1 m=64 n=32 k=16 dtype=fp16 w_layout=kn", "x1 m=64 n=32 k=16 dtype=fp8 out=fp16"});
+        Lines{"x1 m=64 n=32 k=16 dtype=fp16 w_layout=kn residual=true", "x1 m=64 n=32 k=16 dtype=fp8 out=fp16"});
   const Workload tunable = published("tunableop_results0.csv");
   CHECK(lines(tunable)[0] == "x1 m=50 n=2304 k=768 dtype=fp16 bias=true");
   CHECK_THAT(report(tunable), has("Skipped 2047 of 2052 rows"));

@@ -115,7 +115,7 @@ TEST_CASE("model: quantization and routing and attention go with the products") 
                  has("experts x1 tokens=32 topk=4 experts=16") && has("experts x1 tokens=32 hidden=1024 topk=4") &&
                  has("attn: no operation does latent attention"));
   CHECK_THAT(all("", {{4}, "", {16}, {100, 1 << 20}}, {{"page_size", "64"}}),
-             has("attn x2 batch=16 seq=100 heads=2 kv_heads=1 selected=1 page_size=64") && has("paged=true") &&
+             has("attn x2 batch=16 seq=100 heads=2 kv_heads=1 page_size=64 dtype") && has("paged=true") &&
                  has("KV cache would pass 4 GiB") && !has("scales"));
   CHECK_THAT(all(R"("head_dim": 96)", {}), has("Skipped: attn: dim of decode_attention must be one of"));
   CHECK_THAT(all(R"("sliding_window": 64)", {}), has("Covered in part: attn: "));

@@ -72,7 +72,7 @@ void add_call(Workload& workload, std::string_view line, const Caller& caller) {
   if (a->dtype != b->dtype) return workload.skip(kMixedInputs, caller);
 
   const std::string_view epilogue = field(compute, "epilogue", "EPILOGUE_DEFAULT");
-  const double beta = parse_real(field(line, "beta")).value_or(0);
+  const double beta = parse_real(field(line, "beta", "0")).value_or(1);  // the log writes a beta of 1 as "?"
   const std::string_view fast = field(compute, "fastAccumulationFlag", "0");
   std::string_view x_mode = field(compute, "aScaleMode", "SCALAR_32F");
   std::string_view w_mode = field(compute, "bScaleMode", "SCALAR_32F");
