@@ -32,7 +32,7 @@ Options parse_options(const Operation& operation, std::string_view text);
 // In full, as the cache keys it.
 std::string problem_text(const Operation& operation, const Problem& problem);
 std::string options_text(const Operation& operation, const Options& options);
-// Without the options that have their default value.
+// Without the dimensions and options that have their default value.
 std::string brief_text(const Operation& operation, const Problem& problem);
 
 // How badly a config that was tuned for one size of a dimension may fit another.
