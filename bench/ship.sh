@@ -14,4 +14,4 @@ done
 warptune bench
 
 warptune tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8 >/dev/null
-warptune export --format csv -o "$1"
+warptune export --no-library --format csv -o "$1"

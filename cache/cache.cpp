@@ -12,8 +12,8 @@ namespace {
 constexpr const char* kGpuId = "(SELECT id FROM gpus WHERE name = ? AND arch = ? AND sms = ?)";
 constexpr const char* kGpuColumns = "name, arch, sms, shared_bytes, bandwidth_gbs, clock_mhz";
 constexpr const char* kWinnerColumns =
-    "gpu, op, problem, is_fallback, template, config, origin, time_us, default_us, baseline_us, fingerprint, revision, "
-    "cubin, compiler, budget";
+    "gpu, op, problem, is_fallback, template, config, origin, time_us, default_us, baseline_us, fingerprint, library, "
+    "library_us, revision, cubin, compiler, budget";
 constexpr const char* kMeasurementColumns =
     "fingerprint, compiler, revision, template, config, outcome, time_us, detail";
 
@@ -119,7 +119,7 @@ std::vector<Winner> Cache::read_winners(Query rows) const {
     }
     winners.push_back({gpu->second, rows.text(), rows.text(), rows.integer() != 0, rows.text(), rows.text(),
                        parse_origin(rows.text()), rows.real(), rows.real(), rows.real(), rows.text(), rows.text(),
-                       rows.text(), rows.text(), rows.integer()});
+                       rows.real(), rows.text(), rows.text(), rows.text(), rows.integer()});
   }
   return winners;
 }
@@ -145,11 +145,12 @@ std::optional<Winner> Cache::winner(const ProblemKey& key, bool is_fallback) con
 void Cache::put_winner(const Winner& w) const {
   write_together([&] {
     put_gpu(w.gpu);
-    database_.execute(fmt::format("REPLACE INTO winners ({}) VALUES ({}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                  kWinnerColumns, kGpuId),
-                      w.gpu.name, w.gpu.arch, w.gpu.sms, w.op, w.problem, w.is_fallback, w.template_name, w.config,
-                      name_of(w.origin), w.time_us, w.default_us, w.baseline_us, w.fingerprint, w.revision, w.cubin_key,
-                      w.compiler, w.budget);
+    database_.execute(
+        fmt::format("REPLACE INTO winners ({}) VALUES ({}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    kWinnerColumns, kGpuId),
+        w.gpu.name, w.gpu.arch, w.gpu.sms, w.op, w.problem, w.is_fallback, w.template_name, w.config, name_of(w.origin),
+        w.time_us, w.default_us, w.baseline_us, w.fingerprint, w.library, w.library_us, w.revision, w.cubin_key,
+        w.compiler, w.budget);
   });
 }
 
@@ -164,6 +165,13 @@ std::optional<Cubin> Cache::cubin(const std::string& key, const std::string& com
   // A damaged cubin counts as absent, so that tuning compiles it again and so repairs the cache.
   const auto packed = packed_cubin(key, compiler);
   return packed && packed->is_intact() ? std::optional(packed->unpack()) : std::nullopt;
+}
+
+std::set<std::string> Cache::cubin_keys(const std::string& compiler) const {
+  std::set<std::string> keys;
+  for (Query row = database_.query("SELECT key FROM cubins WHERE compiler = ?", compiler); row.next();)
+    keys.insert(row.text());
+  return keys;
 }
 
 void Cache::put_cubin(const PackedCubin& packed) const {

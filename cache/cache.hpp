@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "cache/database.hpp"
 #include "cache/records.hpp"
@@ -42,6 +43,7 @@ class Cache {
   void put_winner(const Winner& winner) const;
 
   [[nodiscard]] std::optional<Cubin> cubin(const std::string& key, const std::string& compiler) const;
+  [[nodiscard]] std::set<std::string> cubin_keys(const std::string& compiler) const;
   void put_cubin(const PackedCubin& packed) const;
 
   // In the order in which they were taken.

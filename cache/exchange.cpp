@@ -80,13 +80,16 @@ Winner to_winner(const Fields& fields) {
                   count("gpu_mhz")},
           .op = required("op"),
           .problem = join(problem, " "),
+          .is_fallback = lower(field(fields, "is_fallback")) == "true",
           .template_name = required("template"),
           .config = field(fields, "config"),
           .origin = origin.empty() ? Origin::kPredicted : parse_origin(lower(origin)),
           .time_us = time("time_us"),
           .default_us = time("default_us"),
           .baseline_us = time("baseline_us"),
-          .fingerprint = fingerprint.empty() ? "" : fingerprint.substr(1)};
+          .fingerprint = fingerprint.empty() ? "" : fingerprint.substr(1),
+          .library = field(fields, "library"),
+          .library_us = time("library_us")};
 }
 
 // A spreadsheet may have written sizes as 8,192 or 8192.0.
@@ -176,9 +179,10 @@ std::string to_header(const std::vector<Winner>& winners, std::string_view name)
       "inline constexpr warptune_entry {0}[] = {{\n",
       name);
   for (const Winner& w : winners) {
-    text += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(w.op), c_string(w.problem),
+    if (w.is_fallback) continue;
+    text += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(w.op), c_string(w.problem),
                         c_string(w.template_name), c_string(w.config), c_string(name_of(w.origin)),
-                        c_string(w.fingerprint), c_string(w.gpu.name), w.gpu.arch, w.gpu.sms);
+                        c_string(w.fingerprint), c_string(w.gpu.name), w.gpu.arch, w.gpu.sms, c_string(w.library));
   }
   return text + "};\n";
 }
@@ -192,7 +196,10 @@ const std::vector<Winner>& shipped_winners() {
   static const std::vector<Winner> winners = [] {
     std::vector<Winner> all;
     for (const auto& [path, text] : embedded_shipped()) std::ranges::move(from_csv(text), std::back_inserter(all));
-    for (Winner& winner : all) winner.origin = std::min(winner.origin, Origin::kShipped);
+    for (Winner& winner : all) {
+      winner.origin = std::min(winner.origin, Origin::kShipped);
+      winner.drop_library();
+    }
     return all;
   }();
   return winners;

@@ -57,22 +57,26 @@ Json assignments_json(std::string_view text) {
 
 Json winner_json(const Winner& winner) {
   const auto time = [](double us) { return us > 0 ? Json(std::round(us * 1000) / 1000) : Json(); };
-  return {{"op", winner.op},
-          {"problem", assignments_json(winner.problem)},
-          {"template", winner.template_name},
-          {"config", assignments_json(winner.config)},
-          {"origin", name_of(winner.origin)},
-          {"time_us", time(winner.time_us)},
-          {"default_us", time(winner.default_us)},
-          {"baseline_us", time(winner.baseline_us)},
-          // The letter keeps a spreadsheet from reading the digits as a number.
-          {"fingerprint", "x" + winner.fingerprint},
-          {"gpu", winner.gpu.name},
-          {"gpu_arch", winner.gpu.arch},
-          {"gpu_sms", winner.gpu.sms},
-          {"gpu_shared_bytes", winner.gpu.shared_bytes},
-          {"gpu_gbs", winner.gpu.bandwidth_gbs},
-          {"gpu_mhz", winner.gpu.clock_mhz}};
+  Json record{{"op", winner.op},
+              {"problem", assignments_json(winner.problem)},
+              {"template", winner.template_name},
+              {"config", assignments_json(winner.config)},
+              {"origin", name_of(winner.origin)},
+              {"time_us", time(winner.time_us)},
+              {"default_us", time(winner.default_us)},
+              {"baseline_us", time(winner.baseline_us)},
+              {"library", winner.library.empty() ? Json() : Json(winner.library)},
+              {"library_us", time(winner.library_us)},
+              // The letter keeps a spreadsheet from reading the digits as a number.
+              {"fingerprint", "x" + winner.fingerprint},
+              {"gpu", winner.gpu.name},
+              {"gpu_arch", winner.gpu.arch},
+              {"gpu_sms", winner.gpu.sms},
+              {"gpu_shared_bytes", winner.gpu.shared_bytes},
+              {"gpu_gbs", winner.gpu.bandwidth_gbs},
+              {"gpu_mhz", winner.gpu.clock_mhz}};
+  if (winner.is_fallback) record["is_fallback"] = true;
+  return record;
 }
 
 }  // namespace wt

@@ -27,11 +27,21 @@ struct Winner {
   double baseline_us = 0;
   std::string fingerprint;
 
+  // A vendor library's algorithm that beat the config, which serves wherever that library cannot.
+  std::string library;
+  double library_us = 0;
+
   // Text exports leave these out.
   std::string revision;
   std::string cubin_key;
   std::string compiler;
   std::int64_t budget = 0;  // of the search that found it
+
+  [[nodiscard]] double least_us() const { return library.empty() ? time_us : library_us; }
+  void drop_library() {
+    library.clear();
+    library_us = 0;
+  }
 };
 
 enum class Outcome { kOk, kWrong, kFault, kTimeout, kNoCompile, kNoLaunch };

@@ -23,7 +23,8 @@ CREATE TABLE winners (
   gpu INTEGER NOT NULL REFERENCES gpus, op TEXT NOT NULL, is_fallback INTEGER NOT NULL, problem TEXT NOT NULL,
   template TEXT NOT NULL, config TEXT NOT NULL, origin TEXT NOT NULL,
   time_us REAL NOT NULL, default_us REAL NOT NULL, baseline_us REAL NOT NULL,
-  fingerprint TEXT NOT NULL, revision TEXT NOT NULL, cubin TEXT NOT NULL, compiler TEXT NOT NULL,
+  fingerprint TEXT NOT NULL, library TEXT NOT NULL, library_us REAL NOT NULL,
+  revision TEXT NOT NULL, cubin TEXT NOT NULL, compiler TEXT NOT NULL,
   budget INTEGER NOT NULL, PRIMARY KEY (gpu, op, is_fallback, problem)) WITHOUT ROWID;
 CREATE TABLE measurements (
   gpu INTEGER NOT NULL REFERENCES gpus, op TEXT NOT NULL, problem TEXT NOT NULL,

@@ -87,15 +87,31 @@ const Constraint* broken_requirement(const Operation& operation, const Config& c
   return nullptr;
 }
 
+double estimate_us(const Operation& operation, const Config& config, Values& values) {
+  set_parameters(config, values);
+  const auto& estimate = template_of(operation, config).estimate_ns;
+  return estimate ? static_cast<double>(std::max<std::int64_t>((*estimate)(values), 1)) / 1000 : 0;
+}
+
 std::optional<Config> default_config(const Operation& operation, std::uint32_t template_index, Values& values) {
   Config config{template_index};
   return broken_by_default(operation, config, values) == nullptr ? std::optional(config) : std::nullopt;
 }
 
-Config default_config(const Operation& operation, Values& values) {
+std::optional<Config> find_default_config(const Operation& operation, Values& values) {
+  std::optional<Config> best;
   for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
-    if (const auto config = default_config(operation, i, values)) return *config;
+    const auto config = default_config(operation, i, values);
+    if (!config) continue;
+    const double estimate = best ? estimate_us(operation, *config, values) : 0;
+    if (!best || (estimate > 0 && estimate < estimate_us(operation, *best, values))) best = config;
   }
+  if (best) set_parameters(*best, values);
+  return best;
+}
+
+Config default_config(const Operation& operation, Values& values) {
+  if (const auto config = find_default_config(operation, values)) return *config;
   std::vector<std::string> reasons;
   for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
     Config config{i};

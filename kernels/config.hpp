@@ -30,10 +30,16 @@ Config parse_config(const Operation& operation, std::string_view template_name, 
 // The first requirement that `config` breaks in the call that `values` describes. Sets the parameters in `values`.
 const Constraint* broken_requirement(const Operation& operation, const Config& config, Values& values);
 
+// The template's `estimate_ns`, or 0 where it has none. Sets the parameters in `values`.
+double estimate_us(const Operation& operation, const Config& config, Values& values);
+
 // The template's default, unless the call breaks one of its requirements. Sets the parameters in `values`.
 std::optional<Config> default_config(const Operation& operation, std::uint32_t template_index, Values& values);
 
-// The first template's default that can take the call. If there is none, the error says why for each.
+// Of the templates' defaults that can take the call, the one with the least estimate. Where one has no estimate, the
+// manifest's order decides. Sets the parameters in `values`.
+std::optional<Config> find_default_config(const Operation& operation, Values& values);
+// The same. If there is none, the error says why for each template.
 Config default_config(const Operation& operation, Values& values);
 
 // The default of the last general template: what a table holds for calls that none of its winners can take.

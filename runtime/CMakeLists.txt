@@ -1,5 +1,8 @@
 add_layer(wt_dispatch wt_cache)
 target_include_directories(wt_dispatch PUBLIC include)
+if(EXISTS "${WARPTUNE_CUDA_ROOT}/include/cublasLt.h")
+  target_compile_definitions(wt_dispatch PRIVATE WARPTUNE_HAS_CUBLASLT WARPTUNE_CUDA_ROOT="${WARPTUNE_CUDA_ROOT}")
+endif()
 
 # libruntime exports the C ABI and nothing else.
 add_library(runtime SHARED abi/runtime.cpp)

@@ -62,9 +62,7 @@ Dispatcher::Kernel& Dispatcher::choose_for_shape(const Values& call) {
   set_dense_layout(operation_, values);
   if (const Selector::Entry* entry = selector_.select(values)) return tuned_[entry->id];
   if (fallback_ != nullptr && broken_requirement(operation_, fallback_->config, values) == nullptr) return *fallback_;
-  for (std::uint32_t i = 0; i < operation_.templates.size(); ++i) {
-    if (const auto config = default_config(operation_, i, values)) return default_kernel(*config);
-  }
+  if (const auto config = find_default_config(operation_, values)) return default_kernel(*config);
   // Padded rows may suit a template that dense ones do not.
   values = complete(call);
   return default_kernel(default_config(operation_, values));
@@ -114,6 +112,19 @@ const LaunchPlan& Dispatcher::plan_of(Kernel& kernel) {
   return *kernel.plan;
 }
 
+// The table only names the algorithm. It runs if the installed library offers that very one for the problem.
+std::optional<LibraryCall> Dispatcher::load_library(const Kernel& kernel) const {
+  if (kernel.winner == nullptr || kernel.winner->library.empty() || kernel.winner->gpu != gpu_) return std::nullopt;
+  Values problem = fixed_;
+  std::ranges::copy(kernel.tuned_for, &problem[slot::dimension(0)]);
+  set_dense_layout(operation_, problem);
+  if (!library_competes(operation_, problem) || !is_of_installed_library(kernel.winner->library)) return std::nullopt;
+  for (LibraryCall& call : LibraryCall::offered(operation_, problem)) {
+    if (call.name() == kernel.winner->library) return std::move(call);
+  }
+  return std::nullopt;
+}
+
 const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel, const Values& call) {
   const std::lock_guard lock(mutex_);
   if (kernel.is_loaded) return *kernel.plan;
@@ -127,6 +138,7 @@ const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel, const Values& call) {
   }
   kernel.plan->load(cubin->second);
   kernel.plan->expect_calls_like(call);
+  kernel.library = load_library(kernel);
   kernel.is_loaded.store(true, std::memory_order_release);
   return *kernel.plan;
 }
@@ -139,6 +151,10 @@ warptune_selection Dispatcher::describe(const Kernel& kernel, const Values& call
     match = WARPTUNE_MATCH_GENERAL;
   } else if (kernel.winner != nullptr) {
     match = selector_.is_same_shape(kernel.tuned_for, dimensions) ? WARPTUNE_MATCH_EXACT : WARPTUNE_MATCH_NEARBY;
+  }
+  if (kernel.library && kernel.library->admits(call) && operation_.baseline) {
+    const std::string& library = operation_.baseline->library;
+    return {match, 0, name_of(kernel.winner->origin), library.c_str(), &kernel.winner->library[library.size() + 1], 0};
   }
   return {match,
           static_cast<std::int32_t>(kernel.winner != nullptr && kernel.winner->gpu != gpu_),

@@ -8,6 +8,7 @@
 
 #include "cache/cache.hpp"
 #include "kernels/launch_plan.hpp"
+#include "runtime/library_call.hpp"
 #include "runtime/memo.hpp"
 #include "runtime/selector.hpp"
 
@@ -25,6 +26,7 @@ class Dispatcher {
     std::unique_ptr<LaunchPlan> plan;
     std::atomic<bool> is_planned = false;
     std::atomic<bool> is_loaded = false;
+    std::optional<LibraryCall> library;  // once loaded: the winner's, if it can run here
     Kernel* next_default = nullptr;
   };
 
@@ -44,6 +46,7 @@ class Dispatcher {
   Kernel& default_kernel(const Config& config);
   [[nodiscard]] Values complete(const Values& call) const;
   const LaunchPlan& plan_of(Kernel& kernel);
+  [[nodiscard]] std::optional<LibraryCall> load_library(const Kernel& kernel) const;
   const LaunchPlan& load_slowly(Kernel& kernel, const Values& call);
 
   const Table& table_;

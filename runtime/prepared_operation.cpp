@@ -58,7 +58,9 @@ void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUs
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  const LaunchPlan& plan = dispatcher.load(dispatcher.choose(call), call);
+  Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  const LaunchPlan& plan = dispatcher.load(kernel, call);
+  if (kernel.library && kernel.library->admits(call)) return kernel.library->launch(call, stream);
   if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {
     reject("scratch must hold {} bytes for this launch, not {}", needed, call[slot::kScratchBytes]);
   }

@@ -11,6 +11,9 @@ constexpr std::ptrdiff_t kReachInOtherFamilies = 2;
 constexpr std::ptrdiff_t kNearFamilies = 4;  // on each side
 constexpr std::ptrdiff_t kSpreadFamilies = 8;
 
+// Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
+constexpr double kNear = 3;
+
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
 constexpr double kDoubtPerDoubling = 0.01;
 
@@ -85,14 +88,11 @@ double Selector::distance(const Dimensions& key, const Point& tuned) const {
 // The template's estimate, fitted to the entry's measurement. Half of the error at the tuned shape is put down to the
 // config, and so carries over; the other half to that shape.
 double Selector::expected_log_time(const Entry& entry, const Values& values) const {
-  const auto log_estimate = [&](const Values& call) {
-    const auto& estimate = template_of(operation_, entry.config).estimate_ns;
-    return std::log(static_cast<double>(std::max<std::int64_t>(estimate ? (*estimate)(call) : 0, 1)));
-  };
-  if (entry.time_us <= 0) return log_estimate(values);
-  Values tuned = values;
-  std::ranges::copy(entry.dimensions, &tuned[slot::dimension(0)]);
-  return log_estimate(values) + (std::log(entry.time_us * 1e3) - log_estimate(tuned)) / 2;
+  Values call = values;
+  const double estimate = std::log(estimate_us(operation_, entry.config, call));
+  if (entry.time_us <= 0) return estimate;
+  std::ranges::copy(entry.dimensions, &call[slot::dimension(0)]);
+  return estimate + std::log(entry.time_us / estimate_us(operation_, entry.config, call)) / 2;
 }
 
 void Selector::consider(Family points, const Dimensions& key, bool uses_estimates, Values& values, Best& best) const {
@@ -117,7 +117,9 @@ const Selector::Entry* Selector::select(Values& values) const {
   Best best;
   if (place < count && !precedes_family(key, families_[place][0].key)) {
     consider(around(families_[place], key, kReachInOwnFamily), key, false, values, best);
-    if (best.entry != nullptr) return best.entry;
+    if (best.entry != nullptr && (!has_estimates_ || best.score <= kNear)) return best.entry;
+    best = {};
+    if (has_estimates_) consider(around(families_[place], key, kReachInOwnFamily), key, true, values, best);
   }
 
   // The families next to the call's place in the order, and some from all over it.

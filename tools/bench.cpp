@@ -8,7 +8,7 @@
 #include "tools/text_table.hpp"
 #include "tools/workload.hpp"
 #include "tuner/benchmark.hpp"
-#include "tuner/problem_tuner.hpp"
+#include "tuner/progress.hpp"
 
 namespace wt {
 namespace {
@@ -43,6 +43,16 @@ std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, c
     return std::tie(task.operation->name, task.problem.options, task.problem.dimensions);
   });
   return tasks;
+}
+
+// The library is the yardstick here, so where it won, the template that it beat is timed.
+warptune::Table open_templates_only(const Invocation& invocation, Table table) {
+  if (std::ranges::all_of(table.winners, &std::string::empty, &Winner::library))
+    return invocation.has("cache") ? warptune::Table(invocation.cache_path()) : warptune::Table();
+  std::ranges::for_each(table.winners, &Winner::drop_library);
+  const StagedFile copy(fs::temp_directory_path() / "warptune-bench.db");  // never published
+  write_table(table, copy.path());
+  return warptune::Table(copy.path());
 }
 
 class Report {
@@ -113,8 +123,7 @@ int bench(const Invocation& invocation) {
     return cubins[job.key];
   };
   const Harness harness(cubin_of(harness_job(gpu.arch)));
-  const warptune::Table library =
-      invocation.has("cache") ? warptune::Table(invocation.cache_path()) : warptune::Table();
+  const warptune::Table library = open_templates_only(invocation, table);
   Report report;
   std::vector<std::string> errors;
   {

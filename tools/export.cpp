@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
 #include "cache/gzip.hpp"
+#include "cache/revalidate.hpp"
 #include "tools/command.hpp"
 #include "tools/lookup.hpp"
 #include "tuner/record.hpp"
@@ -46,11 +47,13 @@ void keep_gpu(Table& table, const Gpu& gpu) {
 }
 
 std::vector<Winner> sorted_winners(const Table& table) {
-  std::map<std::tuple<std::string, int, std::string, Options, Dimensions>, Winner> sorted;
+  std::map<std::tuple<std::string, int, std::string, Options, bool, Dimensions>, Winner> sorted;
   for (const Winner& winner : table.winners) {
-    if (winner.is_fallback) continue;
-    const Problem problem = parse_problem(*table.operations.at(winner.op), winner.problem);
-    sorted[{winner.gpu.name, winner.gpu.sms, winner.op, problem.options, problem.dimensions}] = winner;
+    const Operation& operation = *table.operations.at(winner.op);
+    if (winner.is_fallback && is_usual_fallback(operation, winner)) continue;  // an import adds that one itself
+    const Problem problem = parse_problem(operation, winner.problem, Missing::kIsExample);
+    sorted[{winner.gpu.name, winner.gpu.sms, winner.op, problem.options, winner.is_fallback, problem.dimensions}] =
+        winner;
   }
   std::vector<Winner> winners;
   winners.reserve(sorted.size());
@@ -113,6 +116,7 @@ int run_export(const Invocation& invocation) {
 
   Table table = invocation.read_table();
   if (invocation.has("gpu")) keep_gpu(table, choose_gpu(invocation, gpus_of(table)));
+  if (invocation.has("no-library")) std::ranges::for_each(table.winners, &Winner::drop_library);
   const std::vector<Winner> winners = sorted_winners(table);
   if (winners.empty())
     reject("{} has no winners to export; run `warptune tune` first", invocation.cache_path().string());
@@ -140,6 +144,7 @@ Command export_command() {
            {"output,o", "FILE", "where to write (default: stdout)"},
            {"gpu", "NAME", "only this GPU's winners or measurements"},
            {"name", "NAME", "of a header's array (default: warptune_entries)"},
+           {"no-library", nullptr, "leave out the vendor library's algorithms, so that only templates are launched"},
            {"measurements", nullptr, "every measurement instead, as CSV for `replay` (gzipped if FILE ends in .gz)"},
            kCacheFlag,
            kJsonFlag},

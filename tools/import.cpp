@@ -35,10 +35,13 @@ class Delivery {
     learn_operations(source);
     std::vector<Winner> winners = source.winners();
     // A cache keeps winners that its own revision of an operation no longer offers.
-    std::map<std::string, std::string> revisions;
-    for (const std::string& name : source.operation_names()) revisions[name] = source.operation(name)->revision;
-    std::erase_if(winners,
-                  [&](const Winner& winner) { return winner.is_fallback || winner.revision != revisions[winner.op]; });
+    std::map<std::string, OperationPtr> own;
+    for (const std::string& name : source.operation_names()) own[name] = source.operation(name);
+    std::erase_if(winners, [&](const Winner& winner) {
+      const OperationPtr& operation = own[winner.op];
+      return !operation || winner.revision != operation->revision ||
+             (winner.is_fallback && is_usual_fallback(*operation, winner));
+    });
     in_context(path.string(), [&] { add(winners); });
     for (const ProblemKey& key : source.measured_problems()) measurements_.emplace_back(key, source.measurements(key));
   }
@@ -50,11 +53,12 @@ class Delivery {
     for (const auto& [name, winners] : winners_) {
       const std::vector<Winner> standing = store.install(*operations_.at(name), winners, Store::Merge::kKeepBetter);
       for (std::size_t i = 0; i < winners.size(); ++i) {
+        if (winners[i].record.is_fallback) continue;
+        ++read;
         const bool stands = !outranks(standing[i], winners[i].record);
         taken += stands ? 1 : 0;
         predicted += stands && standing[i].origin == Origin::kPredicted ? 1 : 0;
       }
-      read += winners.size();
     }
     std::size_t measurements = 0;
     for (const auto& [key, list] : measurements_) {

@@ -49,12 +49,17 @@ int lookup(const Invocation& invocation) {
     const bool is_nearby = selection.match == WARPTUNE_MATCH_NEARBY;
     const bool is_own = selection.match == WARPTUNE_MATCH_EXACT && selection.borrowed == 0;
     const double time_us = is_own ? kernel.winner->time_us : 0;
+    const std::string library = is_own ? kernel.winner->library : "";
+    const bool runs_library = !library.empty() && is_of_installed_library(library);
+    const std::string config = fmt::format("{} {}", selection.template_name, selection.config);
     const std::string stale = kernel.winner != nullptr ? staleness(*kernel.winner, current.get()) : "";
     std::string note = selection.borrowed != 0 ? "borrowed from " + kernel.winner->gpu.name : "";
+    if (!library.empty())
+      note = runs_library ? "falls back to " + config : "a library that is not installed won: " + library;
     if (!stale.empty()) note += (note.empty() ? "stale: " : "; stale: ") + stale;
     text.add({operation.name + " " + brief_text(operation, problem), name_of(selection.match),
               is_nearby ? brief_text(operation, {kernel.tuned_for, problem.options}) : "", selection.origin,
-              time_cell(time_us), fmt::format("{} {}", selection.template_name, selection.config), note});
+              time_cell(runs_library ? kernel.winner->library_us : time_us), runs_library ? library : config, note});
     rows.push_back({{"op", operation.name},
                     {"problem", assignments_json(problem_text(operation, problem))},
                     {"gpu", gpu.name},
@@ -64,6 +69,9 @@ int lookup(const Invocation& invocation) {
                     {"time_us", time_us > 0 ? Json(time_us) : Json()},
                     {"template", selection.template_name},
                     {"config", assignments_json(selection.config)},
+                    {"library", library.empty() ? Json() : Json(library)},
+                    {"library_us", library.empty() ? Json() : Json(kernel.winner->library_us)},
+                    {"library_is_installed", library.empty() ? Json() : Json(runs_library)},
                     {"borrowed_from", selection.borrowed != 0 ? Json(kernel.winner->gpu.name) : Json()},
                     {"stale", stale.empty() ? Json() : Json(stale)}});
   }

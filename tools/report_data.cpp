@@ -30,6 +30,7 @@ Json winner_entry(const Operation& operation, const Problem& problem, const Winn
              {"template", winner.template_name},
              {"config", winner.config}};
   if (!has_time(winner)) return entry;
+  if (!winner.library.empty()) entry.update({{"library", winner.library}, {"library_us", winner.library_us}});
 
   const Json record = winner_json(winner);
   for (const char* time : {"time_us", "default_us", "baseline_us"}) entry[time] = record[time];

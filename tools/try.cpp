@@ -16,8 +16,8 @@ std::string title_of(const Task& task) {
 }
 
 double estimate_us(const Trial& trial, const Config& config) {
-  const auto& estimate = template_of(*trial.task().operation, config).estimate_ns;
-  return estimate ? static_cast<double>((*estimate)(with_parameters(config, trial.values()))) / 1e3 : 0;
+  Values values = trial.values();
+  return estimate_us(*trial.task().operation, config, values);
 }
 
 double time_us(const Verdict& verdict) { return verdict.outcome == Outcome::kOk ? verdict.time_us : 0; }
@@ -74,8 +74,8 @@ int try_configs(const Invocation& invocation) {
   catch_interrupts();
   Coordinator coordinator(invocation.text("gpu"), settings);
   Store store(invocation.cache_path(), invocation.jobs());
-  Measurer* measurer = coordinator.can_measure() ? &coordinator.sole_measurer() : nullptr;
-  if (measurer == nullptr)
+  Measurer& measurer = coordinator.sole_measurer();
+  if (!coordinator.can_measure())
     fmt::print(stderr, "There is no {} here, so configs are only compiled.\n", coordinator.gpu().name);
 
   int status = 0;
@@ -90,12 +90,15 @@ int try_configs(const Invocation& invocation) {
   };
   std::deque<Trial> trials;
   for (const Task& task : tasks)
-    attempt(task, [&] { trials.emplace_back(store, task, coordinator.gpu(), patterns[task.operation]); });
+    attempt(task, [&] {
+      check_problem(*task.operation, task.problem, coordinator.gpu());
+      trials.emplace_back(Examiner(store, measurer, task, coordinator.gpu()), patterns[task.operation]);
+    });
   Json rows = Json::array();
   for (Trial& trial : trials) {
     attempt(trial.task(), [&] {
       trial.compile();
-      if (measurer != nullptr) trial.measure(*measurer, settings.times_baseline);
+      if (coordinator.can_measure()) trial.measure(settings.times_baseline);
       invocation.has("json") ? add_rows(trial, rows) : print_table(trial, coordinator.gpu(), top);
       for (const Trial::Entry& entry : trial.entries()) status |= entry.verdict.outcome != Outcome::kOk ? 1 : 0;
     });

@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "cache/json.hpp"
+#include "kernels/config_pattern.hpp"
 #include "tools/command.hpp"
 #include "tools/text_table.hpp"
 #include "tools/workload.hpp"
@@ -20,6 +21,8 @@ TuneSettings read_settings(const Invocation& invocation) {
   if (const auto deadline = invocation.seconds("deadline")) settings.deadline = Seconds(*deadline);
   settings.uses_shipped = !invocation.has("no-shipped");
   settings.times_baseline = !invocation.has("no-baseline");
+  settings.library_competes = settings.times_baseline && !invocation.has("no-library");
+  settings.only = invocation.text("only");
   return settings;
 }
 
@@ -36,10 +39,14 @@ void print_table(const std::vector<TuneResult>& results) {
   for (const TuneResult& result : results) {
     if (!result.winner) continue;
     const Winner& winner = *result.winner;
-    const Roofline roofline(*result.task.operation, result.task.problem, winner.gpu, winner.time_us);
-    table.add({title_of(result.task), time_cell(winner.time_us), roofline.rate_cell(), roofline.share_cell(),
-               speedup_cell(winner.default_us, winner.time_us), speedup_cell(winner.baseline_us, winner.time_us),
-               name_of(winner.origin), winner.template_name + " " + winner.config});
+    const double us = winner.least_us();
+    const Roofline roofline(*result.task.operation, result.task.problem, winner.gpu, us);
+    const std::string config = winner.template_name + " " + winner.config;
+    table.add({title_of(result.task), time_cell(us), roofline.rate_cell(), roofline.share_cell(),
+               speedup_cell(winner.default_us, us), speedup_cell(winner.baseline_us, us), name_of(winner.origin),
+               winner.library.empty()
+                   ? config
+                   : fmt::format("{} (falls back to {}: {} us)", winner.library, config, time_cell(winner.time_us))});
   }
   table.print();
 }
@@ -51,7 +58,7 @@ void print_json(const std::vector<TuneResult>& results) {
     Json row{{"op", operation.name}, {"problem", assignments_json(problem_text(operation, result.task.problem))}};
     if (result.winner) {
       row = winner_json(*result.winner);
-      const Roofline roofline(operation, result.task.problem, result.winner->gpu, result.winner->time_us);
+      const Roofline roofline(operation, result.task.problem, result.winner->gpu, result.winner->least_us());
       if (roofline.share > 0)
         row.update({{"gbs", roofline.gbs}, {"tflops", roofline.tflops}, {"share_of_limit", roofline.share}});
     } else {
@@ -66,9 +73,13 @@ void print_json(const std::vector<TuneResult>& results) {
 int tune(const Invocation& invocation) {
   const TuneSettings settings = read_settings(invocation);
   const std::vector<Task> tasks = read_workload(invocation);
+  for (const Task& task : tasks) {
+    if (settings.only) in_context("--only", [&] { parse_config_patterns(*task.operation, *settings.only); });
+  }
   const int jobs = invocation.jobs();
   catch_interrupts();
   Coordinator coordinator(invocation.text("gpu"), settings);
+  if (settings.only && !coordinator.can_measure()) reject("--only needs a GPU to search on");
   Store store(invocation.cache_path(), jobs);
   if (!coordinator.can_measure()) {
     fmt::print(stderr, "There is no {} here, so nothing is measured: configs are shipped or predicted.\n",
@@ -93,18 +104,21 @@ int tune(const Invocation& invocation) {
 }  // namespace
 
 Command tune_command() {
-  return {"tune", kWorkloadUsage, "Find and store the fastest correct config for each problem",
-          with_workload_flags(
-              {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
-               {"budget", "N|Ns", "candidates for each problem (default: 200), or seconds for the run, as in 30s"},
-               {"exhaustive", nullptr, "measure every candidate"},
-               {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
-               {"no-shipped", nullptr, "ignore the measurements that come with warptune"},
-               {"no-baseline", nullptr, "do not time the vendor's library beside the winner"},
-               kJobsFlag,
-               kCacheFlag,
-               kJsonFlag}),
-          tune};
+  return {
+      "tune", kWorkloadUsage, "Find and store the fastest correct config for each problem",
+      with_workload_flags(
+          {{"gpu", "NAME", "the target, such as h100; if it is not here, configs are shipped or predicted"},
+           {"budget", "N|Ns", "candidates for each problem (default: 200 to 600), or seconds for the run, as in 30s"},
+           {"exhaustive", nullptr, "measure every candidate"},
+           {"deadline", "SECONDS", "for checking and timing one candidate (default: 10)"},
+           {"no-shipped", nullptr, "ignore the measurements that come with warptune"},
+           {"no-baseline", nullptr, "neither time the vendor's library beside the winner, nor let it compete"},
+           {"no-library", nullptr, "time the vendor's library, but never choose it"},
+           {"only", "PATTERNS", "search only these configs, such as 'decode split_k=2,4; general'"},
+           kJobsFlag,
+           kCacheFlag,
+           kJsonFlag}),
+      tune};
 }
 
 }  // namespace wt

@@ -1,5 +1,2 @@
 add_layer(wt_tuner wt_dispatch)
 embed_folder(wt_tuner embedded_harness "${CMAKE_CURRENT_SOURCE_DIR}/harness")
-if(EXISTS "${WARPTUNE_CUDA_ROOT}/include/cublasLt.h")
-  target_compile_definitions(wt_tuner PRIVATE WARPTUNE_HAS_CUBLASLT WARPTUNE_CUDA_ROOT="${WARPTUNE_CUDA_ROOT}")
-endif()

@@ -3,33 +3,52 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "runtime/library_call.hpp"
 #include "tuner/timing.hpp"
 
 namespace wt {
+namespace {
 
-std::optional<Launcher> best_baseline(const Operation& operation, Workbench& bench, double rough_us) {
-  // Some algorithms round partial sums to the output's type. They still compete: this only catches a wrong call.
-  constexpr double kLeniency = 256;
+std::optional<LibraryArm> fastest(const std::vector<LibraryCall>& calls, Workbench& bench, double rough_us,
+                                  double leniency) {
   constexpr double kClose = 1.08;
   constexpr std::size_t kMostRetimed = 4;
-  if (!operation.baseline) return std::nullopt;
-  std::multimap<double, Launcher> screened;
-  for (const Launcher& algorithm : cublaslt_algorithms(operation, bench.call(0))) {
+  std::multimap<double, LibraryArm> screened;
+  for (const LibraryCall& call : calls) {
+    const Launcher launch = [call](const Values& tensors, CUstream stream) { call.launch(tensors, stream); };
     try {
-      if (!bench.verify(algorithm, kLeniency).empty()) continue;
+      if (!bench.verify(launch, leniency).empty()) continue;
     } catch (const Error&) {
       continue;
     }
-    screened.emplace(screen_us(bench, algorithm, rough_us, 0), algorithm);
+    screened.emplace(screen_us(bench, launch, rough_us, 0), LibraryArm{call.name(), launch});
   }
   if (screened.empty()) return std::nullopt;
   std::vector<Launcher> close;
-  for (const auto& [time_us, algorithm] : screened) {
-    if (close.size() < kMostRetimed && time_us <= kClose * screened.begin()->first) close.push_back(algorithm);
+  for (const auto& [time_us, arm] : screened) {
+    if (close.size() < kMostRetimed && time_us <= kClose * screened.begin()->first) close.push_back(arm.launch);
   }
-  if (close.size() == 1) return close[0];
+  if (close.size() == 1) return screened.begin()->second;
   const auto times = interleaved_us(bench, close, screened.begin()->first, 3);
-  return close[std::ranges::min_element(times) - times.begin()];
+  return std::next(screened.begin(), std::ranges::min_element(times) - times.begin())->second;
+}
+
+}  // namespace
+
+std::optional<LibraryArm> best_baseline(const Operation& operation, const Values& problem, Workbench& bench,
+                                        double rough_us) {
+  // Some algorithms round partial sums to the output's type. They still count: this only catches a wrong call.
+  constexpr double kLeniency = 256;
+  if (!operation.baseline || !installed_library()) return std::nullopt;
+  // Never freed, since the driver may be gone by the time that statics are.
+  static const auto* const workspace = new DeviceBuffer(64 << 20);
+  return fastest(LibraryCall::offered(operation, problem, {workspace->pointer(), workspace->size()}), bench, rough_us,
+                 kLeniency);
+}
+
+std::optional<LibraryArm> best_library_candidate(const Operation& operation, const Values& problem, Workbench& bench,
+                                                 double rough_us) {
+  return fastest(LibraryCall::offered(operation, problem), bench, rough_us, 1);
 }
 
 }  // namespace wt

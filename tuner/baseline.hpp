@@ -2,15 +2,20 @@
 
 #include "tuner/workbench.hpp"
 
+// The vendor's library, in its two roles. `problem` has dense tensors, and `rough_us` is a guess at a call's time.
 namespace wt {
 
-// A launcher for each algorithm that cuBLASLt's heuristic offers for d = a * b, or none where it is not installed.
-std::vector<Launcher> cublaslt_algorithms(const Operation& operation, const Values& call);
+struct LibraryArm {
+  std::string name;
+  Launcher launch;
+};
 
-// Maps the library, which is large, without touching the GPU.
-void preload_cublaslt();
+// As a yardstick: its fastest algorithm, with ample workspace. Nothing, if it cannot do this problem here.
+std::optional<LibraryArm> best_baseline(const Operation& operation, const Values& problem, Workbench& bench,
+                                        double rough_us);
 
-// The fastest algorithm of the operation's baseline library, if it has one that can do this problem here.
-std::optional<Launcher> best_baseline(const Operation& operation, Workbench& bench, double rough_us);
+// As a candidate: the fastest that needs no workspace and passes the same checks as a template.
+std::optional<LibraryArm> best_library_candidate(const Operation& operation, const Values& problem, Workbench& bench,
+                                                 double rough_us);
 
 }  // namespace wt

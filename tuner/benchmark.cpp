@@ -71,10 +71,10 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
     fail(ErrorKind::kInternal, "the result is wrong: {}", complaint);
   }
   const double rough_us = screen_us(bench, ours, bench.verified_us(), 0);
-  const std::optional<Launcher> baseline = best_baseline(operation, bench, rough_us);
+  const auto baseline = best_baseline(operation, bench.call(0), bench, rough_us);
   if (is_quick) {
-    const auto times =
-        interleaved_us(bench, baseline ? std::vector{ours, *baseline} : std::vector{ours}, rough_us, kQuickRounds);
+    const auto times = interleaved_us(bench, baseline ? std::vector{ours, baseline->launch} : std::vector{ours},
+                                      rough_us, kQuickRounds);
     result.ours.chained = times[0];
     if (baseline) result.baseline.chained = times[1];
     return result;
@@ -87,7 +87,7 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
     };
   };
   std::vector<Launcher> arms{after_ordinary([](const Values&, CUstream) {}), ours, after_ordinary(ours)};
-  if (baseline) arms.insert(arms.end(), {*baseline, after_ordinary(*baseline)});
+  if (baseline) arms.insert(arms.end(), {baseline->launch, after_ordinary(baseline->launch)});
   const std::vector<double> times = interleaved_us(bench, arms, rough_us, kRounds);
 
   const Values call = bench.call(0);
@@ -99,7 +99,7 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
   arguments = bench.arguments(call);
   std::vector<std::function<void()>> calls{
       std::ref(bare), [&] { prepared.launch(arguments.data(), arguments.size(), harness.stream()); }};
-  if (baseline) calls.emplace_back([&] { (*baseline)(call, harness.stream()); });
+  if (baseline) calls.emplace_back([&] { baseline->launch(call, harness.stream()); });
   const std::vector<double> host = host_us(calls, harness.stream(), std::max(rough_us, 1.));
 
   result.bare_host_us = host[0];

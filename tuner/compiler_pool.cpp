@@ -48,11 +48,23 @@ CompilerPool::~CompilerPool() {
 CubinFuture CompilerPool::submit(CompileJob job) {
   const std::lock_guard lock(mutex_);
   tasks_.push_back({std::move(job), {}});
+  ++unfinished_;
   if (tasks_.size() > idle_ && std::ssize(threads_) < jobs_) {
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
   }
   has_task_.notify_one();
   return tasks_.back().result.get_future();
+}
+
+bool CompilerPool::has_idle_compiler() {
+  const std::lock_guard lock(mutex_);
+  return unfinished_ < jobs_;
+}
+
+std::optional<double> CompilerPool::usual_seconds(const CompileJob& job) {
+  const std::lock_guard lock(mutex_);
+  const auto found = tallies_.find({job.files, job.source});
+  return found != tallies_.end() ? std::optional(found->second.seconds / found->second.jobs) : std::nullopt;
 }
 
 void CompilerPool::serve(const std::stop_token& stop) {
@@ -66,12 +78,19 @@ void CompilerPool::serve(const std::stop_token& stop) {
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
+    const auto start = std::chrono::steady_clock::now();
     try {
       check_interrupt();
-      task.result.set_value(compile_in(worker, task.job, stop));
+      Cubin cubin = compile_in(worker, task.job, stop);
+      lock.lock();
+      Tally& tally = tallies_[{task.job.files, task.job.source}];
+      tally = {tally.seconds + Seconds(std::chrono::steady_clock::now() - start).count(), tally.jobs + 1};
+      task.result.set_value(std::move(cubin));
     } catch (...) {
+      if (!lock) lock.lock();
       task.result.set_exception(std::current_exception());
     }
+    --unfinished_;
   }
 }
 

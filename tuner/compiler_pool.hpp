@@ -22,12 +22,19 @@ class CompilerPool {
 
   // The job's files must outlive the pool.
   CubinFuture submit(CompileJob job);
-  [[nodiscard]] int jobs() const { return jobs_; }
+  [[nodiscard]] bool has_idle_compiler();
+  // The mean time that jobs of the same source have taken so far.
+  [[nodiscard]] std::optional<double> usual_seconds(const CompileJob& job);
 
  private:
   struct Task {
     CompileJob job;
     std::promise<Cubin> result;
+  };
+
+  struct Tally {
+    double seconds = 0;
+    int jobs = 0;
   };
 
   void serve(const std::stop_token& stop);
@@ -37,6 +44,8 @@ class CompilerPool {
   std::condition_variable_any has_task_;
   std::deque<Task> tasks_;
   std::size_t idle_ = 0;
+  int unfinished_ = 0;
+  std::map<std::pair<const SourceFiles*, std::string>, Tally> tallies_;
   std::vector<std::jthread> threads_;
 };
 

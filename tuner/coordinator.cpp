@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
+#include "runtime/library_call.hpp"
 #include "tuner/neighbours.hpp"
 
 namespace wt {
@@ -51,6 +52,12 @@ std::optional<Winner> finished_winner(const Cache& cache, const Task& task, cons
   return !fallback || cache.cubin(fallback->cubin_key, fallback->compiler) ? winner : std::nullopt;
 }
 
+// A library's win holds only for its version, and while it may compete.
+bool still_stands(const Winner& winner, const TuneSettings& settings) {
+  return !settings.only &&
+         (winner.library.empty() || (settings.library_competes && is_of_installed_library(winner.library)));
+}
+
 }  // namespace
 
 Gpu require_profile(const std::string& name) {
@@ -86,6 +93,7 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
       result.winner = store.read([&](const Cache& cache) {
         return finished_winner(cache, result.task, gpu_, can_measure() ? budget.evaluations(result.task) : 0);
       });
+      if (result.winner && can_measure() && !still_stands(*result.winner, settings_)) result.winner.reset();
       if (!result.winner) open.push_back(&result);
     });
   }
@@ -97,9 +105,9 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
                         });
     measure(store, open, budget, shares ? kLanes : 1);
     // A problem may have failed only for the memory that the other lanes held.
-    std::erase_if(open, [](const TuneResult* result) { return result->winner.has_value(); });
-    for (TuneResult* result : open) *result = shares ? TuneResult{result->task} : *result;
-    if (shares && !open.empty()) measure(store, open, budget, 1);
+    std::erase_if(open, [&](const TuneResult* result) { return !shares || !is_out_of_memory(result->error); });
+    for (TuneResult* result : open) *result = {result->task};
+    if (!open.empty()) measure(store, open, budget, 1);
   } else {
     predict(store, open);
   }
@@ -107,6 +115,7 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
 }
 
 Measurer& Coordinator::sole_measurer() {
+  if (!can_measure()) return first_measurer_;
   turns_ = std::vector<std::mutex>(1);
   first_measurer_.use_device(ordinals_.at(0), turns_[0]);
   first_measurer_.warm_up(settings_.times_baseline);
@@ -137,8 +146,10 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
         const std::vector<Config> hints = known.configs_near(result.task.problem, kHints);
         const Allowance allowance = budget.take(result.task, threads, std::chrono::steady_clock::now());
         lock.unlock();
-        attempt(result,
-                [&] { ProblemTuner(store, measurer, progress, settings_, gpu_, result).run(hints, allowance); });
+        attempt(result, [&] {
+          Examiner examiner(store, measurer, result.task, gpu_);
+          tune_problem(examiner, settings_, hints, allowance, progress, result);
+        });
         lock.lock();
         if (result.winner) known.add(*result.winner);
         if (!result.winner && result.measured == 0) progress.skip();

@@ -8,10 +8,16 @@ namespace {
 
 // For work that no candidate takes part in: a context, the inputs and the reference.
 constexpr Seconds kSetUpLimit{600};
+constexpr Seconds kLibraryLimit{60};
 
 double real(const std::string& text) { return parse_real(text).value_or(0); }
 
 }  // namespace
+
+bool is_out_of_memory(std::string_view message) {
+  return message.find("does not fit in the GPU's memory") != std::string_view::npos ||
+         message.find("CUDA_ERROR_OUT_OF_MEMORY") != std::string_view::npos;
+}
 
 void Measurer::drop_worker() {
   worker_.reset();
@@ -109,7 +115,7 @@ FinalTimes Measurer::compare(const std::vector<Contender>& finalists, double rou
   load_problem();
   Message request{with_baseline ? "compare_with_baseline" : "compare", fmt::format("{}", rough_us)};
   for (const Contender& finalist : finalists) append(request, finalist);
-  const Answer answer = ask(request, 10 * deadline_ * finalists.size() + (with_baseline ? Seconds(60) : Seconds(0)));
+  const Answer answer = ask(request, 10 * deadline_ * finalists.size() + (with_baseline ? kLibraryLimit : Seconds(0)));
 
   FinalTimes times;
   if (answer.failure.outcome == Outcome::kOk) {
@@ -127,6 +133,14 @@ FinalTimes Measurer::compare(const std::vector<Contender>& finalists, double rou
       times.verdicts.push_back(compare({finalist}, rough_us, false).verdicts[0]);
   }
   return times;
+}
+
+std::optional<Challenger> Measurer::challenge(const Contender& contender, double rough_us) {
+  load_problem();
+  Message request{"challenge", fmt::format("{}", rough_us)};
+  append(request, contender);
+  const Message reply = ask(request, 10 * deadline_ + kLibraryLimit).reply;
+  return reply.empty() ? std::nullopt : std::optional(Challenger{reply[0], real(reply[1])});
 }
 
 }  // namespace wt

@@ -19,6 +19,14 @@ struct FinalTimes {
   double baseline_us = 0;
 };
 
+struct Challenger {
+  std::string name;  // of a library's algorithm
+  double ratio;      // its time over the config's
+};
+
+// Whether a failure may pass once other work has left the GPU.
+bool is_out_of_memory(std::string_view message);
+
 // Measures on one GPU, through a process that is replaced whenever a kernel faults or overruns the deadline.
 class Measurer {
  public:
@@ -42,6 +50,9 @@ class Measurer {
 
   // Verifies again, and times carefully, in turns with each other and with the operation's baseline.
   FinalTimes compare(const std::vector<Contender>& finalists, double rough_us, bool with_baseline);
+
+  // The library's best algorithm that may become a winner, timed in turns with a config.
+  std::optional<Challenger> challenge(const Contender& contender, double rough_us);
 
  private:
   // A reply without its status, or why there is none.

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/library_call.hpp"
 #include "tuner/baseline.hpp"
 #include "tuner/measurer.hpp"
 #include "tuner/timing.hpp"
@@ -22,6 +23,7 @@ class MeasuringWorker {
       if (request[0] == "gpus") return describe_gpus();
       if (request[0] == "is_shareable") return is_shareable(std::stoi(request[1]));
       if (request[0] == "problem") return set_problem(request);
+      if (request[0] == "challenge") return challenge(request);
       return request[0] == "screen" ? screen(request) : compare(request);
     } catch (const Error& error) {
       // A fault stays with the context, so that every later call reports it.
@@ -31,7 +33,7 @@ class MeasuringWorker {
   }
 
   void warm_up(const Message& request) {
-    if (!request[2].empty()) preloading_ = std::jthread(preload_cublaslt);
+    if (!request[2].empty()) preloading_ = std::jthread([] { installed_library(); });
     try {
       start_device(request[1]);
     } catch (const Error&) {
@@ -109,18 +111,31 @@ class MeasuringWorker {
     std::vector<Launcher> arms = contenders(request);
     const std::size_t count = arms.size();
     if (request[0] == "compare_with_baseline") {
-      if (auto baseline = best_baseline(*operation_, *bench_, std::stod(request[1])))
-        arms.push_back(std::move(*baseline));
+      if (auto baseline = best_baseline(*operation_, values_, *bench_, std::stod(request[1])))
+        arms.push_back(baseline->launch);
     }
     const std::vector<double> times = interleaved_us(*bench_, arms, std::stod(request[1]), kFinalRounds);
     Message reply{name_of(Outcome::kOk)};
-    for (std::size_t i = 0; i < count; ++i) {
-      std::string complaint;
-      for (int check = 0; check < kFinalChecks && complaint.empty(); ++check) complaint = bench_->verify(arms[i]);
-      reply.insert(reply.end(), {complaint, fmt::format("{}", times[i])});
-    }
+    for (std::size_t i = 0; i < count; ++i)
+      reply.insert(reply.end(), {check_again(arms[i]), fmt::format("{}", times[i])});
     reply.push_back(fmt::format("{}", arms.size() > count ? times.back() : 0));
     return reply;
+  }
+
+  Message challenge(const Message& request) {
+    const Launcher ours = contenders(request)[0];
+    const double rough_us = std::stod(request[1]);
+    const auto theirs = best_library_candidate(*operation_, values_, *bench_, rough_us);
+    if (!theirs) return {name_of(Outcome::kOk)};
+    const std::vector<double> times = interleaved_us(*bench_, {ours, theirs->launch}, rough_us, kFinalRounds);
+    if (!check_again(theirs->launch).empty()) return {name_of(Outcome::kOk)};
+    return {name_of(Outcome::kOk), theirs->name, fmt::format("{}", times[1] / times[0])};
+  }
+
+  std::string check_again(const Launcher& launch) {
+    std::string complaint;
+    for (int check = 0; check < kFinalChecks && complaint.empty(); ++check) complaint = bench_->verify(launch);
+    return complaint;
   }
 
   std::jthread preloading_;

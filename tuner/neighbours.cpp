@@ -4,19 +4,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "runtime/selector.hpp"
 
 namespace wt {
-namespace {
-
-bool is_same_family(const Operation& operation, const Dimensions& a, const Dimensions& b) {
-  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
-    if (operation.dimensions[i].lookup == LookupRole::kExact && a[i] != b[i]) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
 void Neighbours::add(const Winner& winner) {
   if (winner.op != operation_.name || winner.is_fallback || winner.origin == Origin::kPredicted) return;
   try {
@@ -26,58 +16,67 @@ void Neighbours::add(const Winner& winner) {
   }
 }
 
-std::vector<const ResolvedWinner*> Neighbours::nearest(const Problem& problem, std::size_t most) const {
-  std::vector<std::pair<double, const ResolvedWinner*>> ranked;
+double Neighbours::strangeness(const ResolvedWinner& other, const Options& options) const {
+  double distance = other.record.gpu == gpu_ ? 0 : other.record.gpu.arch == gpu_.arch ? 0.25 : 4;
+  for (std::size_t i = 0; i < kMaxOptions; ++i) distance += other.problem.options[i] != options[i] ? 1 : 0;
+  return distance;
+}
+
+std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t most) const {
+  std::vector<std::pair<double, Config>> ranked;
+  ranked.reserve(known_.size());
   for (const ResolvedWinner& other : known_) {
-    double distance = other.record.gpu == gpu_ ? 0 : other.record.gpu.arch == gpu_.arch ? 0.25 : 4;
-    for (std::size_t i = 0; i < kMaxOptions; ++i) distance += other.problem.options[i] != problem.options[i] ? 1 : 0;
+    double distance = strangeness(other, problem.options);
     for (std::size_t i = 0; i < operation_.dimensions.size(); ++i) {
       distance +=
           dimension_distance(operation_.dimensions[i].lookup, problem.dimensions[i], other.problem.dimensions[i]);
     }
-    ranked.emplace_back(distance, &other);
+    ranked.emplace_back(distance, other.config);
   }
   std::ranges::sort(ranked);
 
-  std::vector<const ResolvedWinner*> found;
+  std::vector<Config> found;
   Values values = problem_values(operation_, problem, gpu_);
-  for (const auto& [distance, other] : ranked) {
+  for (const auto& [distance, config] : ranked) {
     if (found.size() == most) break;
-    const bool is_new = std::ranges::find(found, other->config, &ResolvedWinner::config) == found.end();
-    if (is_new && broken_requirement(operation_, other->config, values) == nullptr) found.push_back(other);
+    if (std::ranges::count(found, config) == 0 && broken_requirement(operation_, config, values) == nullptr)
+      found.push_back(config);
   }
   return found;
 }
 
-std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t most) const {
-  std::vector<Config> configs;
-  std::ranges::transform(nearest(problem, most), std::back_inserter(configs), &ResolvedWinner::config);
-  return configs;
+// What libruntime would choose from the winners of the most similar GPU and options that have one for the call.
+std::optional<Config> Neighbours::select(const Problem& problem, Values& values) const {
+  std::map<double, std::vector<Selector::Entry>> groups;
+  for (const ResolvedWinner& other : known_) {
+    const double distance = strangeness(other, problem.options);
+    groups[distance].push_back({other.problem.dimensions, other.config, distance == 0 ? other.record.time_us : 0, 0});
+  }
+  for (const auto& [distance, entries] : groups) {
+    const Selector selector(operation_, entries);
+    if (const Selector::Entry* entry = selector.select(values)) return entry->config;
+  }
+  return std::nullopt;
 }
 
 ResolvedWinner Neighbours::predict(const Problem& problem) const {
   for (const ResolvedWinner& winner : known_) {
     if (winner.problem == problem && winner.record.gpu == gpu_) return winner;
   }
-  // With other exact dimensions a winner is a weak guide, and the templates' estimates choose among several.
-  constexpr std::size_t kCandidates = 16;
+  // Unlike libruntime, this can compile a default. It does so where no winner comes near the default's estimate.
+  constexpr double kClearlySlower = 1.2;
   Values values = problem_values(operation_, problem, gpu_);
-  std::vector<Config> candidates;
-  for (const ResolvedWinner* other : nearest(problem, kCandidates)) {
-    if (is_same_family(operation_, other->problem.dimensions, problem.dimensions) && candidates.empty()) {
-      return make_winner(operation_, gpu_, problem, other->config);
-    }
-    candidates.push_back(other->config);
+  std::optional<Config> chosen = select(problem, values);
+  if (const auto usual = find_default_config(operation_, values)) {
+    const double usual_us = estimate_us(operation_, *usual, values);
+    if (!chosen || (usual_us > 0 && estimate_us(operation_, *chosen, values) > kClearlySlower * usual_us))
+      chosen = usual;
   }
-  for (std::uint32_t i = 0; i < operation_.templates.size(); ++i) {
-    if (const auto config = default_config(operation_, i, values)) candidates.push_back(*config);
+  if (!chosen) {
+    chosen = std::ranges::min(enumerate_configs(operation_, values), {},  // or it throws, with the reasons
+                              [&](const Config& config) { return estimate_us(operation_, config, values); });
   }
-  if (candidates.empty()) candidates = enumerate_configs(operation_, values);  // or it throws, with the reasons
-  const auto estimate = [&](const Config& config) {
-    const auto& formula = template_of(operation_, config).estimate_ns;
-    return formula ? (*formula)(with_parameters(config, values)) : 0;
-  };
-  return make_winner(operation_, gpu_, problem, std::ranges::min(candidates, {}, estimate));
+  return make_winner(operation_, gpu_, problem, *chosen);
 }
 
 }  // namespace wt

@@ -19,7 +19,8 @@ class Neighbours {
   [[nodiscard]] ResolvedWinner predict(const Problem& problem) const;
 
  private:
-  [[nodiscard]] std::vector<const ResolvedWinner*> nearest(const Problem& problem, std::size_t most) const;
+  [[nodiscard]] double strangeness(const ResolvedWinner& other, const Options& options) const;
+  std::optional<Config> select(const Problem& problem, Values& values) const;
 
   const Operation& operation_;
   Gpu gpu_;

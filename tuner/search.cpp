@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tuner/search_hopes.hpp"
+#include "tuner/search_pool.hpp"
 #include "tuner/search_surrogate.hpp"
 
 namespace wt {
 namespace {
-
-constexpr std::size_t kClosed = SIZE_MAX;
 
 constexpr std::size_t kOpening = 6;         // candidates before the model takes over
 constexpr std::size_t kLeastSuccesses = 4;  // that the model needs
@@ -27,7 +27,9 @@ constexpr float kMostLeaderSimilarity = 0.6F;  // so that one plateau cannot sup
 constexpr std::size_t kNearLeaders = Surrogate::kShortlist * 3 / 4;
 constexpr std::size_t kShortlistContestants = 4;
 
-constexpr float kNewCubinFactor = 0.8F;
+// A config whose cubin takes this long is worth half as much as one whose cubin is there.
+constexpr double kHalvingSeconds = 2;
+constexpr double kUsualCompileSeconds = 0.5;
 
 // The fastest configs often lie next to those that exceed a limit, so a failure counts as slow, but not as the slowest.
 constexpr double kFailureQuantile = 0.75;
@@ -59,98 +61,113 @@ Search::Search(SearchSpace space, std::size_t budget, std::uint64_t seed)
       times_(space_.size(), NAN) {
   space_.families.resize(space_.size());
   space_.groups.resize(space_.size());
+  open_ = std::make_unique<OpenCandidates>(space_);
+  hopes_ = std::make_unique<FamilyHopes>(space_, open_->families());
   for (std::size_t candidate = 0; candidate < space_.size(); ++candidate) {
     for (const float value : std::span(space_.features).subspan(candidate * space_.width, space_.width)) {
       roundness_[candidate] *= roundness_of(value);
     }
-    const std::size_t family = space_.families[candidate];
-    if (family >= open_.size()) open_.resize(family + 1);
-    places_.push_back(open_[family].size());
-    open_[family].push_back(candidate);
-    if (space_.groups[candidate] >= is_compiled_.size()) is_compiled_.resize(space_.groups[candidate] + 1);
   }
-  family_claims_.resize(open_.size());
+  family_claims_.resize(open_->families());
+  compile_seconds_.resize(open_->families(), kUsualCompileSeconds);
+  wake_families();
 }
 
 Search::~Search() = default;
 
-bool Search::is_open(std::size_t candidate) const { return places_[candidate] != kClosed; }
+bool Search::offers(Wanted cubin) const { return open_->count(cubin) > 0; }
+bool Search::may_win(std::size_t candidate) const { return open_->is_awake(space_.families[candidate]); }
+CubinState Search::cubin_of(std::size_t candidate) const { return open_->cubin_of(candidate); }
+void Search::set_cubin_ready(std::size_t candidate) { open_->advance_cubin(candidate, CubinState::kReady); }
+double Search::compile_seconds(std::size_t candidate) const { return compile_seconds_[space_.families[candidate]]; }
+
+void Search::set_compile_seconds(std::size_t candidate, double seconds) {
+  compile_seconds_[space_.families[candidate]] = seconds;
+}
+
+// Estimates count for nothing once the configs that they favour keep failing.
+void Search::wake_families() {
+  for (std::size_t family = 0; family < open_->families(); ++family)
+    open_->set_awake(family, is_exhaustive_ || hopes_->may_win(family));
+  if (has_success() || offers({})) return;
+  for (std::size_t family = 0; family < open_->families(); ++family) open_->set_awake(family, true);
+}
 
 bool Search::claim(std::size_t candidate) {
-  if (!is_open(candidate)) return false;
-  std::vector<std::size_t>& family = open_[space_.families[candidate]];
-  family[places_[candidate]] = family.back();
-  places_[family.back()] = places_[candidate];
-  family.pop_back();
-  places_[candidate] = kClosed;
-
-  claims_.push_back(candidate);
-  ++family_claims_[space_.families[candidate]];
-  is_compiled_[space_.groups[candidate]] = true;
-  if (claims_.size() < next_refit_) model_->add_sample(candidate);
+  if (!open_->is_open(candidate)) return false;
+  close(candidate);
+  open_->advance_cubin(candidate, CubinState::kCompiling);
   return true;
 }
 
+void Search::close(std::size_t candidate) {
+  open_->close(candidate);
+  claims_.push_back(candidate);
+  ++family_claims_[space_.families[candidate]];
+  if (claims_.size() < next_refit_) model_->add_sample(candidate);
+}
+
 void Search::observe(std::size_t candidate, std::optional<double> time) {
-  claim(candidate);
+  if (open_->is_open(candidate)) close(candidate);
   successes_ -= std::isfinite(times_[candidate]) ? 1 : 0;
   times_[candidate] = time.value_or(INFINITY);
   successes_ += std::isfinite(times_[candidate]) ? 1 : 0;
+  hopes_->observe(candidate, times_[candidate]);
+  wake_families();
 }
 
-std::optional<std::size_t> Search::propose() {
-  if (open_count() == 0) return std::nullopt;
+std::optional<std::size_t> Search::propose(Wanted cubin) {
+  if (!offers(cubin)) return std::nullopt;
   const bool is_sweeping = is_exhaustive_ && claims_.size() >= kGuidedPartOfSweep;
-  const bool is_opening = claims_.size() < kOpening || successes_ < kLeastSuccesses || neglected_family();
-  const std::size_t chosen = is_sweeping ? draw_any() : is_opening ? choose_opening() : choose_by_model();
+  const bool is_opening = claims_.size() < kOpening || successes_ < kLeastSuccesses || neglected_family(cubin);
+  const std::size_t chosen = is_sweeping  ? open_->draw(cubin, random_)
+                             : is_opening ? choose_opening(cubin)
+                                          : choose_by_model(cubin);
   claim(chosen);
   return chosen;
 }
 
-std::size_t Search::draw_any() {
-  std::size_t place = random_() % open_count();
-  auto family = open_.begin();
-  for (; place >= family->size(); ++family) place -= family->size();
-  return (*family)[place];
-}
-
 // The most appealing of some open candidates of the family, by what is known without measuring.
-std::size_t Search::draw_appealing(std::size_t family, std::size_t contestants) {
+std::size_t Search::draw_appealing(std::size_t family, Wanted cubin, std::size_t contestants) {
   std::pair<float, std::size_t> best{-1, 0};
   for (std::size_t i = 0; i < contestants; ++i) {
-    const std::size_t candidate = open_[family][random_() % open_[family].size()];
+    const std::size_t candidate = open_->draw(family, cubin, random_);
     const float appeal = roundness_[candidate] * std::exp(model_->prior_score(candidate));
     if (appeal > best.first) best = {appeal, candidate};
   }
   return best.second;
 }
 
-// Every family gets its turns, however small it is.
-std::optional<std::size_t> Search::neglected_family() const {
-  for (std::size_t family = 0; family < open_.size(); ++family) {
-    if (family_claims_[family] < kDrawsOfEachFamily && !open_[family].empty()) return family;
+// Every family that may win gets its turns, however small it is.
+std::optional<std::size_t> Search::neglected_family(Wanted cubin) const {
+  for (std::size_t family = 0; family < open_->families(); ++family) {
+    if (family_claims_[family] < kDrawsOfEachFamily && open_->count(family, cubin) > 0) return family;
   }
   return std::nullopt;
 }
 
 // With a prior, the first draws are its favourites.
-std::size_t Search::choose_opening() {
-  const std::size_t family = neglected_family().value_or(space_.families[draw_any()]);
+std::size_t Search::choose_opening(Wanted cubin) {
+  const std::size_t family = neglected_family(cubin).value_or(space_.families[open_->draw(cubin, random_)]);
   const bool favours_prior = !space_.prior.empty() && claims_.size() < kOpening;
-  return draw_appealing(family, std::max(kContestants, favours_prior ? open_[family].size() >> claims_.size() : 0));
+  return draw_appealing(family, cubin,
+                        std::max(kContestants, favours_prior ? open_->count(family, cubin) >> claims_.size() : 0));
 }
 
-std::size_t Search::choose_by_model() {
+std::size_t Search::choose_by_model(Wanted cubin) {
   if (claims_.size() >= next_refit_) refit();
   const std::vector<float> improvements = model_->expected_improvements(scores_of(model_->samples()));
-  std::pair<float, std::size_t> best{0, kClosed};
+  std::optional<std::size_t> best;
+  double most = 0;
   for (std::size_t i = 0; i < improvements.size(); ++i) {
     const std::size_t candidate = model_->shortlist()[i];
-    const float worth =
-        improvements[i] * roundness_[candidate] * (is_compiled_[space_.groups[candidate]] ? 1 : kNewCubinFactor);
-    if (worth > best.first && is_open(candidate)) best = {worth, candidate};
+    const double seconds = open_->cubin_of(candidate) == CubinState::kAbsent ? compile_seconds(candidate) : 0;
+    const double worth = improvements[i] * roundness_[candidate] / (1 + seconds / kHalvingSeconds);
+    if (worth <= most || !open_->offers(candidate, cubin)) continue;
+    best = candidate;
+    most = worth;
   }
-  return best.second != kClosed ? best.second : draw_any();
+  return best ? *best : choose_opening(cubin);
 }
 
 std::vector<double> Search::scores_of(const std::vector<std::size_t>& samples) const {
@@ -195,9 +212,9 @@ std::vector<std::size_t> Search::choose_shortlist(const std::vector<std::size_t>
   }
 
   std::vector<std::pair<float, std::size_t>> nearest;
-  nearest.reserve(open_count());
-  for (const auto& family : open_) {
-    for (const std::size_t candidate : family)
+  nearest.reserve(open_->count({}));
+  for (std::size_t candidate = 0; candidate < space_.size(); ++candidate) {
+    if (open_->offers(candidate, {}))
       nearest.emplace_back(-likeness(candidate) * std::sqrt(roundness_[candidate]), candidate);
   }
   const bool all_fit = nearest.size() <= Surrogate::kShortlist;
@@ -210,8 +227,8 @@ std::vector<std::size_t> Search::choose_shortlist(const std::vector<std::size_t>
   for (const auto& [distance, candidate] : nearest) shortlist.push_back(candidate);
   for (std::size_t turn = 0; !all_fit && shortlist.size() < Surrogate::kShortlist; ++turn) {
     // Half of these draws go to the families in turn, and half by their sizes.
-    const std::size_t family = turn % 2 == 0 ? turn / 2 % open_.size() : space_.families[draw_any()];
-    if (!open_[family].empty()) shortlist.push_back(draw_appealing(family, kShortlistContestants));
+    const std::size_t family = turn % 2 == 0 ? turn / 2 % open_->families() : space_.families[open_->draw({}, random_)];
+    if (open_->count(family, {}) > 0) shortlist.push_back(draw_appealing(family, {}, kShortlistContestants));
   }
   return shortlist;
 }

@@ -53,8 +53,7 @@ SearchSpace describe_configs(const Operation& operation, const Values& values, c
       space.features[row * space.width + columns[config.template_index][i]] = static_cast<float>(config.parameters[i]);
       if (kernel.parameters[i].at_launch) compiled.parameters[i] = 0;
     }
-    set_parameters(config, configured);
-    space.prior.push_back(kernel.estimate_ns ? static_cast<float>((*kernel.estimate_ns)(configured)) / 1000 : 0);
+    space.prior.push_back(static_cast<float>(estimate_us(operation, config, configured)));
     space.families.push_back(family_of(config.template_index));
     space.groups.push_back(group_of(compiled));
   }

@@ -15,6 +15,14 @@ void await(const Operation& operation, const Winner& record, const CubinFuture& 
   }
 }
 
+// The usual general kernel may be the very one that was found wrong, so it takes another's place only once it has been
+// verified and the other no longer is.
+bool displaces(const Operation& operation, const Winner& record, const Winner& old) {
+  if (!record.is_fallback || record.origin != old.origin) return outranks(record, old);
+  const bool was_usual = is_usual_fallback(operation, old);
+  return is_usual_fallback(operation, record) != was_usual ? was_usual : outranks(record, old);
+}
+
 }  // namespace
 
 bool is_ready(const CubinFuture& cubin) { return cubin.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
@@ -30,13 +38,12 @@ std::optional<Verdict> compile_failure(const CubinFuture& cubin) {
   }
 }
 
-Measurement make_measurement(const Operation& operation, const Config& config, const Values& values, Verdict verdict) {
-  return {fingerprint(operation, config, values),
-          compiler_version(),
-          operation.revision,
-          template_of(operation, config).name,
-          config_text(operation, config),
-          std::move(verdict)};
+bool Store::has_cubin(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = cubins_.find(key); known != cubins_.end())
+    return is_ready(known->second) && !compile_failure(known->second);
+  if (!stored_keys_) stored_keys_ = cache_.cubin_keys(compiler_version());
+  return stored_keys_->contains(key);
 }
 
 CubinFuture Store::cubin(const CompileJob& job) {
@@ -90,18 +97,20 @@ Store::Pending Store::with_cubin(const Operation& operation, const ResolvedWinne
 std::optional<Store::Pending> Store::fallback(const Operation& operation, const Gpu& gpu, const Options& options) {
   const auto config = fallback_config(operation, options, gpu);
   if (!config) return std::nullopt;
-  const Problem example = parse_problem(operation, options_text(operation, options), Missing::kIsExample);
-  return as_fallback(operation, make_winner(operation, gpu, example, *config));
-}
-
-Store::Pending Store::as_fallback(const Operation& operation, ResolvedWinner winner) {
-  winner.record.problem = options_text(operation, winner.problem.options);
-  winner.record.is_fallback = true;
-  return with_cubin(operation, winner);
+  return with_cubin(operation, make_fallback(operation, gpu, options, *config));
 }
 
 void Store::compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options) {
   fallback(operation, gpu, options);
+}
+
+std::optional<Store::Pending> Store::usual_in_place_of(const Operation& operation, const Winner& old) {
+  try {
+    return fallback(operation, old.gpu, parse_options(operation, old.problem));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInput) throw;
+    return std::nullopt;  // its options are gone
+  }
 }
 
 std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
@@ -110,17 +119,13 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   if (adopted_revisions_.contains(operation.name + operation.revision)) return carried;
   for (const Winner& old : cache_.winners_of_other_revisions(operation)) {
     try {
-      if (old.is_fallback) {
-        if (auto renewed = fallback(operation, old.gpu, parse_options(operation, old.problem)))
-          carried.push_back(*renewed);
-        continue;
-      }
       ResolvedWinner winner = revalidate(operation, old);
       winner.record.compiler = old.compiler;
       carried.push_back(winner.record.cubin_key == old.cubin_key ? Pending{winner.record, {}}
                                                                  : with_cubin(operation, winner));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kInput) throw;  // otherwise it stays in the cache, stale and never launched
+      if (auto usual = old.is_fallback ? usual_in_place_of(operation, old) : std::nullopt) carried.push_back(*usual);
     }
   }
   std::erase_if(carried, [&](const Pending& pending) {
@@ -134,41 +139,50 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
   return carried;
 }
 
+Winner Store::put(const Operation& operation, const Pending& pending, Merge merge) {
+  const Winner& record = pending.record;
+  // `prune` may have taken the cubin since it was saved.
+  if (pending.cubin.valid() && !cache_.cubin(record.cubin_key, record.compiler))
+    cache_.put_cubin(PackedCubin::pack(pending.cubin.get()));
+  const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
+  if (merge == Merge::kKeepBetter && old && old->revision == record.revision && !displaces(operation, record, *old) &&
+      cache_.cubin(old->cubin_key, old->compiler)) {
+    return *old;
+  }
+  cache_.put_winner(record);
+  return record;
+}
+
 std::vector<Winner> Store::install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge,
-                                   const std::optional<ResolvedWinner>& general) {
+                                   Merge merge_general) {
   std::vector<Pending> pending;
-  std::vector<Pending> fallbacks;
-  std::set<std::tuple<std::string, int, int, Options>> variants;
+  std::vector<Pending> usual;
+  std::set<std::tuple<std::string, int, int, Options>> covered;
+  const auto cover = [&](const ResolvedWinner& winner) {
+    const Gpu& gpu = winner.record.gpu;
+    return covered.emplace(gpu.name, gpu.arch, gpu.sms, winner.problem.options).second;
+  };
   for (const ResolvedWinner& winner : winners) {
     pending.push_back(with_cubin(operation, winner));
-    const Gpu& gpu = winner.record.gpu;
-    if (!variants.emplace(gpu.name, gpu.arch, gpu.sms, winner.problem.options).second) continue;
-    const auto one = general ? as_fallback(operation, *general) : fallback(operation, gpu, winner.problem.options);
-    if (one) fallbacks.push_back(*one);
+    if (winner.record.is_fallback) cover(winner);
   }
-  for (const auto* list : {&pending, &fallbacks}) {
+  for (const ResolvedWinner& winner : winners) {
+    if (auto one = cover(winner) ? fallback(operation, winner.record.gpu, winner.problem.options) : std::nullopt)
+      usual.push_back(*one);
+  }
+  for (const auto* list : {&pending, &usual}) {
     for (const Pending& one : *list) await(operation, one.record, one.cubin);
   }
   const std::vector<Pending> carried = carry_over(operation);
 
   std::vector<Winner> standing;
-  const auto put = [&](const Pending& one, Merge how) {
-    const Winner& record = one.record;
-    // `prune` may have taken the cubin since it was saved.
-    if (one.cubin.valid() && !cache_.cubin(record.cubin_key, record.compiler))
-      cache_.put_cubin(PackedCubin::pack(one.cubin.get()));
-    const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
-    const bool keeps_old = how == Merge::kKeepBetter && old && old->revision == record.revision &&
-                           !outranks(record, *old) && cache_.cubin(old->cubin_key, old->compiler);
-    if (!keeps_old) cache_.put_winner(record);
-    return keeps_old ? *old : record;
-  };
   const std::lock_guard lock(mutex_);
   write([&] {
     cache_.put_operation(operation);
-    for (const Pending& one : carried) put(one, Merge::kKeepBetter);
-    for (const Pending& one : fallbacks) put(one, general ? Merge::kReplace : Merge::kKeepBetter);
-    for (const Pending& one : pending) standing.push_back(put(one, merge));
+    for (const Pending& one : carried) put(operation, one, Merge::kKeepBetter);
+    for (const Pending& one : usual) put(operation, one, Merge::kKeepBetter);
+    for (const Pending& one : pending)
+      standing.push_back(put(operation, one, one.record.is_fallback ? merge_general : merge));
   });
   adopted_revisions_.insert(operation.name + operation.revision);
   return standing;

@@ -18,7 +18,10 @@ class Store {
   // From memory, the cache or a compiler. The job's files must outlive the store.
   CubinFuture cubin(const CompileJob& job);
   CubinFuture cubin(const Operation& operation, const Config& config, const Values& values);
-  [[nodiscard]] int jobs() const { return pool_.jobs(); }
+  // Whether it is to be had at once.
+  bool has_cubin(const std::string& key);
+  bool has_idle_compiler() { return pool_.has_idle_compiler(); }
+  std::optional<double> usual_seconds(const CompileJob& job) { return pool_.usual_seconds(job); }
 
   template <class Action>
   auto read(Action&& action) {
@@ -29,11 +32,11 @@ class Store {
   // Also saves the cubins that have been compiled since the last write.
   void save(const ProblemKey& key, const std::vector<Measurement>& measurements);
 
-  // Stores the winners and a general kernel for each of their option sets, in one transaction. If the cache holds
-  // another revision of the operation, its winners move to this one. Returns the record that each problem now has.
-  // `general` takes the place of the usual general kernel.
+  // Stores the winners, which may include general kernels, in one transaction. An option set that is left with no
+  // general kernel gets the usual one. If the cache holds another revision of the operation, its winners move to this
+  // one. Returns the record that stands in each one's place. `merge_general` is for the general kernels.
   std::vector<Winner> install(const Operation& operation, const std::vector<ResolvedWinner>& winners, Merge merge,
-                              const std::optional<ResolvedWinner>& general = std::nullopt);
+                              Merge merge_general = Merge::kKeepBetter);
 
   // Starts on the general kernel that `install` will need.
   void compile_fallback(const Operation& operation, const Gpu& gpu, const Options& options);
@@ -46,13 +49,15 @@ class Store {
 
   Pending with_cubin(const Operation& operation, const ResolvedWinner& winner);
   std::optional<Pending> fallback(const Operation& operation, const Gpu& gpu, const Options& options);
-  Pending as_fallback(const Operation& operation, ResolvedWinner winner);
+  std::optional<Pending> usual_in_place_of(const Operation& operation, const Winner& old);
   std::vector<Pending> carry_over(const Operation& operation);
+  Winner put(const Operation& operation, const Pending& pending, Merge merge);
   void write(const std::function<void()>& action);
 
   std::recursive_mutex mutex_;
   Cache cache_;
   std::map<std::string, CubinFuture> cubins_;
+  std::optional<std::set<std::string>> stored_keys_;
   std::vector<CubinFuture> unsaved_;
   std::set<std::string> adopted_revisions_;
   CompilerPool pool_;
@@ -61,7 +66,5 @@ class Store {
 bool is_ready(const CubinFuture& cubin);
 // Waits for the cubin. The verdict on its configs if it does not compile.
 std::optional<Verdict> compile_failure(const CubinFuture& cubin);
-
-Measurement make_measurement(const Operation& operation, const Config& config, const Values& values, Verdict verdict);
 
 }  // namespace wt

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "kernels/config_pattern.hpp"
-#include "tuner/measurer.hpp"
-#include "tuner/store.hpp"
-#include "tuner/task.hpp"
+#include "tuner/examiner.hpp"
 
 namespace wt {
 
@@ -18,15 +16,15 @@ class Trial {
   };
 
   // Starts to compile. Leaves out the configs that cannot take the problem, and throws if that is all of them.
-  Trial(Store& store, Task task, const Gpu& gpu, const std::vector<ConfigPattern>& patterns);
+  Trial(Examiner examiner, const std::vector<ConfigPattern>& patterns);
 
   // Waits for the compilers, and saves the cubins.
   void compile();
   // Saves the measurements, so that `tune` starts from them.
-  void measure(Measurer& measurer, bool with_baseline);
+  void measure(bool with_baseline);
 
-  [[nodiscard]] const Task& task() const { return task_; }
-  [[nodiscard]] const Values& values() const { return values_; }
+  [[nodiscard]] const Task& task() const { return examiner_.task(); }
+  [[nodiscard]] const Values& values() const { return examiner_.values(); }
   // Fastest first, and failures last.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   [[nodiscard]] double baseline_us() const { return baseline_us_; }
@@ -34,11 +32,7 @@ class Trial {
  private:
   void sort();
 
-  Store& store_;
-  Task task_;
-  ProblemKey key_;
-  Values values_;
-  CubinFuture harness_, reference_;
+  Examiner examiner_;
   std::vector<Entry> entries_;
   double baseline_us_ = 0;
 };

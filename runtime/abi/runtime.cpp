@@ -52,7 +52,8 @@ wt::Winner to_winner(const warptune_entry& entry) {
           .template_name = text(entry.template_name),
           .config = text(entry.config),
           .origin = wt::parse_origin(text(entry.origin)),
-          .fingerprint = text(entry.fingerprint)};
+          .fingerprint = text(entry.fingerprint),
+          .library = entry.library != nullptr ? entry.library : ""};
 }
 
 void publish(wt::Table table, warptune_table** handle) {

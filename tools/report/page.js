@@ -12,6 +12,8 @@ function summary({problems, baseline}) {
     const logs = problems.map(problem => speedup(problem, field)).filter(Boolean).map(Math.log);
     if (logs.length) sentences.push(`${times(Math.exp(sum(logs) / logs.length))} the speed of ${name} (geometric mean of ${logs.length}).`);
   }
+  const lost = problems.filter(problem => problem.library).length;
+  if (lost) sentences.push(`${baseline} wins ${lost}, and is launched there; these figures are of the templates.`);
   return sentences.join(" ");
 }
 

@@ -54,6 +54,10 @@ function listWinners(results, choose) {
     {title: "of roof", value: problem => problem.share || undefined, format: percent},
     {title: "tried", value: problem => problem.search?.candidates, format: String},
     {title: "rejected", value: problem => problem.search && rejectedIn(problem), format: String},
+    ...results.problems.some(problem => problem.library) ? [
+      {title: "library winner", value: problem => problem.library},
+      {title: "its µs", value: problem => problem.library_us, format: fixed},
+    ] : [],
     {title: "config", value: problem => problem.template && `${problem.template} ${problem.config}`},
   ];
   fillTable(document.querySelector("#winners table"), columns, results.problems, (row, problem) => {

@@ -54,9 +54,9 @@ typedef struct warptune_argument {
 /* The strings live as long as the operation. */
 typedef struct warptune_selection {
   warptune_match match;
-  int32_t borrowed;   /* the winner is for another kind of GPU */
-  const char* origin; /* "measured", "shipped" or "predicted": of the winner, for the problem it was tuned on */
-  const char* template_name;
+  int32_t borrowed;          /* the winner is for another kind of GPU */
+  const char* origin;        /* "measured", "shipped" or "predicted": of the winner, for the problem it was tuned on */
+  const char* template_name; /* or a vendor library's name, such as "cuBLASLt" */
   const char* config;
   int64_t scratch_bytes; /* if not 0, a launch needs a u8 tensor "scratch" of this size */
 } warptune_selection;
@@ -72,6 +72,7 @@ typedef struct warptune_entry {
   const char* gpu;
   int32_t gpu_arch;
   int32_t gpu_sms;
+  const char* library; /* a vendor library's algorithm that beat the config; empty or null for none */
 } warptune_entry;
 
 typedef struct warptune_table warptune_table;
