@@ -34,5 +34,19 @@ TEST_CASE("time that one problem leaves goes to the others") {
   CHECK(minutes(2) == 200);
 }
 
+TEST_CASE("a lone problem gets more evaluations and later ones fewer compilers") {
+  const auto tasks = tasks_called({1, 1, 1, 1});
+  const auto take = [&](Budget& budget) { return budget.take(tasks[0], 1, std::chrono::steady_clock::now()); };
+  Budget lone(tasks, std::nullopt, std::nullopt);
+  lone.expect(tasks[0]);
+  CHECK(take(lone).effort.evaluations == 600);
+
+  Budget shared(tasks, std::nullopt, std::nullopt);
+  for (const Task& task : tasks) shared.expect(task);
+  const Effort first = take(shared).effort;
+  CHECK(first.evaluations == 200);
+  CHECK(take(shared).effort.compiler_seconds < first.compiler_seconds);
+}
+
 }  // namespace
 }  // namespace wt::test

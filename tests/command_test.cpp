@@ -141,5 +141,47 @@ TEST_CASE("ops describes an operation") {
   CHECK_THAT(box.run("warptune ops gemm").out, has("option dtype: bf16, fp16, fp8") && has("split_k: 1, 2"));
 }
 
+TEST_CASE("try expands its patterns and leaves out what cannot take the problem") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  const auto rows = [&](const char* patterns) {
+    return box.run(fmt::format("warptune try ./axpy n=8,9 --gpu h100 --json --configs '{}'", patterns)).json();
+  };
+  CHECK(rows("axpy threads=*").size() == 6);
+  const Json listed = rows("axpy threads=256,64 # a comment; axpy threads=128\naxpy");
+  REQUIRE(listed.size() == 4);
+  CHECK(listed[0]["config"]["threads"] == 256);
+  CHECK(listed[0]["time_us"].is_null());
+  CHECK_THAT(box.shell("warptune try ./axpy n=8 --gpu h100 --configs 'axpy threads=3'").err, has("64, 128, 256"));
+  CHECK_THAT(box.shell("warptune try gemm m=1 n=8 k=7 --gpu h100 --configs decode").err, has("none of the configs"));
+}
+
+TEST_CASE("a general kernel that replaced the usual one survives edits and imports") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.run("warptune tune ./axpy n=8 --gpu h100");
+  const OperationPtr axpy = load_operation("tests/ops/axpy");
+  {
+    const Cache cache(box.cache(), Cache::Mode::kWrite);
+    Winner replacement = make_fallback(*axpy, h100(), {}, parse_config(*axpy, "axpy", "threads=256")).record;
+    replacement.origin = Origin::kMeasured;
+    replacement.compiler = compiler_version();
+    cache.put_winner(replacement);
+  }
+  const auto general_in = [&](const std::string& file) {
+    return Cache(box.path(file), Cache::Mode::kRead).winner({h100(), "axpy", ""}, true).value_or(Winner());
+  };
+  for (const char* file : {"a.csv", "a.json", "a.db"}) {
+    box.run(fmt::format("warptune export -o {0} && warptune import {0} --op ./axpy --cache {0}.cache", file));
+    CHECK(general_in(fmt::format("{}.cache", file)).config == "threads=256");
+  }
+  for (int edit = 0; edit < 2; ++edit) {
+    box.edit("axpy/axpy.cu", "extern", "// edited\nextern");
+    box.run("warptune tune ./axpy n=9 --gpu h100");
+    CHECK(general_in("cache.db").config == "threads=256");
+    CHECK(general_in("cache.db").origin == Origin::kPredicted);
+  }
+}
+
 }  // namespace
 }  // namespace wt::test

@@ -159,5 +159,31 @@ TEST_CASE("the C boundary turns mistakes into statuses") {
   CHECK_THROWS_WITH(warptune::Table().prepare("gem"), has("unknown operation \"gem\""));
 }
 
+TEST_CASE("estimates choose the default template and overrule a distant winner") {
+  // The second template's time grows more slowly.
+  const OperationPtr operation = edited(*load_operation("tests/ops/axpy"), "op.toml", "[templates.axpy]", R"(
+      [templates.small]
+      source = "axpy.cu"
+      kernel = "axpy"
+      grid = ["n"]
+      block = [1]
+      estimate_ns = "10 * n"
+      [templates.axpy]
+      estimate_ns = "1000 + n")");
+  const auto values_for = [&](int n) { return problem_values(*operation, {{n}, {}}, h100()); };
+  const auto default_for = [&](int n) {
+    Values values = values_for(n);
+    return default_config(*operation, values);
+  };
+  CHECK(default_for(100).template_index == 0);
+  CHECK(default_for(200).template_index == 1);
+
+  const Selector selector(*operation, {{{100}, default_for(100), 0, 0}, {{10'000'000}, default_for(200), 0, 1}});
+  for (const auto& [n, id] : {std::pair(120, 0U), std::pair(1000, 1U)}) {
+    Values values = values_for(n);
+    CHECK(selector.select(values)->id == id);
+  }
+}
+
 }  // namespace
 }  // namespace wt::test

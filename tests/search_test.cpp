@@ -9,6 +9,7 @@
 #include "kernels/prelude.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tuner/replay.hpp"
+#include "tuner/schedule.hpp"
 #include "tuner/search_space.hpp"
 
 namespace wt {
@@ -113,6 +114,77 @@ TEST_CASE("search tries even the smallest template") {
   space.families[1234] = 1;
   const auto proposals = run_search(space, 4, [](std::size_t) { return 1.; });
   CHECK(std::ranges::count(proposals, 1234) == 1);
+}
+
+TEST_CASE("search passes over a template that cannot win until the others fall short") {
+  SearchSpace space = grid(4);
+  for (std::size_t i = 0; i < space.size(); ++i) {
+    space.families.push_back(i % 2);
+    space.prior.push_back(i % 2 == 0 ? 10 : 20);
+  }
+  const auto odd_proposals = [&](double time) {
+    return std::ranges::count_if(run_search(space, 40, [&](std::size_t) { return time; }),
+                                 [](std::size_t candidate) { return candidate % 2 == 1; });
+  };
+  CHECK(odd_proposals(11) == 0);
+  CHECK(odd_proposals(25) > 0);
+}
+
+// A run on a recording, with 16 compilers and 2 ms for each time.
+struct SimulatedRun {
+  double best_us = INFINITY;
+  std::size_t measured = 0;
+  std::size_t cubins = 0;
+
+  SimulatedRun(const Recording& recording, const Effort& effort, double compile_seconds, std::uint64_t seed) {
+    const SearchSpace space = describe_recording(recording);
+    Search search(space, 0, seed);
+    for (std::size_t i = 0; i < space.size(); ++i) search.set_compile_seconds(i, compile_seconds);
+    Schedule schedule(search, effort);
+    std::multimap<double, std::size_t> compiling;  // by the time when it ends
+    std::set<std::uint32_t> compiled;
+    double now = 0;
+    const auto start = [&] {
+      const auto next = compiling.size() < 16 ? schedule.next_to_compile() : std::nullopt;
+      if (next) compiling.emplace(now + compile_seconds, *next);
+      return next.has_value();
+    };
+    while (true) {
+      for (; !compiling.empty() && compiling.begin()->first <= now; compiling.erase(compiling.begin()), ++cubins) {
+        REQUIRE(compiled.insert(space.groups[compiling.begin()->second]).second);
+        schedule.compiled(compiling.begin()->second);
+      }
+      if (const auto next = schedule.next_to_measure()) {
+        REQUIRE(compiled.contains(space.groups[*next]));
+        start();
+        now += 0.002;
+        ++measured;
+        search.observe(*next, recording.configs[*next].time_us);
+        best_us = std::min(best_us, recording.configs[*next].time_us);
+        continue;
+      }
+      while (start()) {
+      }
+      if (compiling.empty()) break;
+      now = compiling.begin()->first;
+    }
+  }
+};
+
+TEST_CASE("search spends both budgets and comes within 2% even with slow compilers") {
+  const Recording recording = read_recordings("tests/data/spaces/gemm_h100_m64_n4096_k4096_bf16.csv.gz")[0];
+  const double optimum_us = std::ranges::min(recording.configs, {}, &RecordedConfig::time_us).time_us;
+  for (const double seconds : {0.5, 1.5}) {
+    const SimulatedRun run(recording, {600, 30, true}, seconds, 1);
+    CHECK(run.measured == 600);
+    CHECK(static_cast<double>(run.cubins) == 30 / seconds);
+    CHECK(run.best_us <= 1.02 * optimum_us);
+  }
+  // With a cubin for each config, only a budget that was asked for outlasts the compilers'.
+  Recording unshared = recording;
+  for (RecordedConfig& recorded : unshared.configs) recorded.cubin = recorded.config;
+  CHECK(SimulatedRun(unshared, {50, 10, true}, 0.5, 1).measured == 20);
+  CHECK(SimulatedRun(unshared, {50, 10, false}, 0.5, 1).measured == 50);
 }
 
 TEST_CASE("search sees which configs share a cubin, and their estimates") {

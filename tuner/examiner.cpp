@@ -1,5 +1,7 @@
 #include "tuner/examiner.hpp"
 
+#include <algorithm>
+
 #include "tuner/harness.hpp"
 
 namespace wt {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "tuner/search_space.hpp"
 

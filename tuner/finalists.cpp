@@ -1,5 +1,7 @@
 #include "tuner/finalists.hpp"
 
+#include <algorithm>
+
 namespace wt {
 namespace {
 

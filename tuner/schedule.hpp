@@ -30,7 +30,6 @@ class Schedule {
   std::optional<std::size_t> next_to_measure();
 
   [[nodiscard]] bool has_room() const { return promised_ < effort_.evaluations; }
-  [[nodiscard]] bool is_waiting() const { return !compiling_.empty(); }
 
  private:
   [[nodiscard]] double seconds_of(const std::vector<std::size_t>& candidates) const;

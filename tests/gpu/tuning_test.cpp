@@ -68,6 +68,23 @@ TEST_CASE("a wrong default does not become the table's general kernel", "[gpu]")
   for (const Winner& winner : table.winners) CHECK(winner.config != "threads=64");
 }
 
+TEST_CASE("try names a wrong config and tune keeps to its patterns", "[gpu]") {
+  require_gpu();
+  const Sandbox box;
+  box.copy_operation("flawed");
+  const Run tried = box.shell_with_gpu("warptune try ./flawed n=4096 --configs 'twice flaw=4,1,0' --json");
+  CHECK(tried.status == 1);
+  REQUIRE(tried.json().size() == 3);
+  CHECK(tried.json()[0]["config"]["flaw"] == 0);
+  CHECK(tried.json()[0]["time_us"] > 0);
+  CHECK_THAT(tried.json()[2]["error"].dump(), has("2048 of 4096"));
+
+  const Json tuned =
+      box.run_with_gpu("warptune tune ./flawed n=4096 --only 'twice flaw=0 threads=256' --json").json()[0];
+  CHECK(tuned["space"] == 1);
+  CHECK(tuned["config"]["threads"] == 256);
+}
+
 TEST_CASE("steps and scratch work from the tuner to libruntime", "[gpu]") {
   require_gpu();
   const Sandbox box;
