@@ -14,6 +14,7 @@ constexpr std::size_t kOpening = 6;         // candidates before the model takes
 constexpr std::size_t kLeastSuccesses = 4;  // that the model needs
 constexpr std::size_t kDrawsOfEachFamily = 2;
 constexpr std::size_t kContestants = 32;
+constexpr std::size_t kContestantsWithPrior = 128;
 
 // These bound the cost of a proposal, whatever the budget.
 constexpr std::size_t kMostSamples = 128;
@@ -65,7 +66,8 @@ Search::Search(SearchSpace space, std::size_t budget, std::uint64_t seed)
   hopes_ = std::make_unique<FamilyHopes>(space_, open_->families());
   for (std::size_t candidate = 0; candidate < space_.size(); ++candidate) {
     for (const float value : std::span(space_.features).subspan(candidate * space_.width, space_.width)) {
-      roundness_[candidate] *= roundness_of(value);
+      // An estimate already knows where an odd size fits.
+      roundness_[candidate] *= space_.prior.empty() ? roundness_of(value) : std::sqrt(roundness_of(value));
     }
   }
   family_claims_.resize(open_->families());
@@ -149,9 +151,9 @@ std::optional<std::size_t> Search::neglected_family(Wanted cubin) const {
 // With a prior, the first draws are its favourites.
 std::size_t Search::choose_opening(Wanted cubin) {
   const std::size_t family = neglected_family(cubin).value_or(space_.families[open_->draw(cubin, random_)]);
-  const bool favours_prior = !space_.prior.empty() && claims_.size() < kOpening;
-  return draw_appealing(family, cubin,
-                        std::max(kContestants, favours_prior ? open_->count(family, cubin) >> claims_.size() : 0));
+  if (space_.prior.empty()) return draw_appealing(family, cubin, kContestants);
+  const std::size_t many = claims_.size() < kOpening ? open_->count(family, cubin) >> claims_.size() : 0;
+  return draw_appealing(family, cubin, std::max(kContestantsWithPrior, many));
 }
 
 std::size_t Search::choose_by_model(Wanted cubin) {
@@ -182,7 +184,7 @@ std::vector<double> Search::scores_of(const std::vector<std::size_t>& samples) c
     const auto place = static_cast<std::size_t>(kFailureQuantile * static_cast<double>(successful.size()));
     std::ranges::replace(times, INFINITY, successful[place]);
   }
-  return normal_scores(times);
+  return blended_scores(times);
 }
 
 void Search::refit() {

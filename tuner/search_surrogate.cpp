@@ -59,6 +59,23 @@ std::vector<double> normal_scores(const std::vector<double>& times) {
   return scores;
 }
 
+std::vector<double> blended_scores(const std::vector<double>& times) {
+  const auto speed_of = [](double time) { return 1 / std::max(time, 1e-9); };  // NaN stays NaN
+  double count = 0;
+  double mean = 0;
+  double squares = 0;
+  for (const double time : times) {
+    if (std::isnan(time)) continue;
+    const double step = speed_of(time) - mean;
+    mean += step / ++count;
+    squares += step * (speed_of(time) - mean);
+  }
+  std::vector<double> scores = normal_scores(times);
+  for (std::size_t i = 0; i < times.size() && squares > 0; ++i)
+    scores[i] = (scores[i] + (speed_of(times[i]) - mean) / std::sqrt(squares / count)) / 2;
+  return scores;
+}
+
 Surrogate::Surrogate(const SearchSpace& space) : similarity_(space), usual_weights_(similarity_.usual_weights()) {
   usual_weights_.push_back(kUsualNoise);
   weights_ = usual_weights_;

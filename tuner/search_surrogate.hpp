@@ -8,6 +8,9 @@ namespace wt {
 // cannot hide the differences among the fast ones. NaN stays NaN.
 std::vector<double> normal_scores(const std::vector<double>& times);
 
+// Half of that, and half the speed in standard deviations from the mean. Ranks alone hide how far a leader is ahead.
+std::vector<double> blended_scores(const std::vector<double>& times);
+
 // A Gaussian process that predicts scores from those of its samples. It predicts only for a shortlist, and keeps its
 // Cholesky factor applied to that list, so that one more sample costs one pass over it.
 //
