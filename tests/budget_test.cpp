@@ -1,6 +1,10 @@
 #include "tuner/budget.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tests/support/catch.hpp"
+#include "tuner/paired_times.hpp"
 
 namespace wt::test {
 namespace {
@@ -46,6 +50,26 @@ TEST_CASE("a lone problem gets more evaluations and later ones fewer compilers")
   const Effort first = take(shared).effort;
   CHECK(first.evaluations == 200);
   CHECK(take(shared).effort.compiler_seconds < first.compiler_seconds);
+}
+
+TEST_CASE("arms that differ by 2% are told apart under a clock that steps by 12%") {
+  constexpr std::size_t kArms = 8;
+  std::minstd_rand random(GENERATE(1, 2, 3, 4, 5));
+  std::normal_distribution<double> noise(1, 0.003);
+  std::array<std::size_t, kArms> order{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto true_us = [](std::size_t arm) { return 100 * std::pow(1.02, arm); };
+  std::vector<Sample> samples;
+  bool is_slow = false;
+  for (int round = 0; round < 20; ++round) {
+    std::ranges::shuffle(order, random);
+    for (const std::size_t arm : order) {
+      is_slow ^= random() % 5 == 0;
+      samples.push_back({arm, true_us(arm) * noise(random) * (is_slow ? 1.12 : 1)});
+    }
+  }
+  const PairedTimes times = fit_paired_times(samples, kArms);
+  for (std::size_t arm = 1; arm < kArms; ++arm) CHECK(std::abs(times.us[arm] / times.us[arm - 1] - 1.02) < 0.007);
+  CHECK(times.error > 0.003);
 }
 
 }  // namespace

@@ -108,6 +108,9 @@ class Report {
 };
 
 int bench(const Invocation& invocation) {
+  using enum BenchmarkMode;
+  if (invocation.has("quick") && invocation.has("sustained")) reject("give --quick or --sustained, not both");
+  const BenchmarkMode mode = invocation.has("quick") ? kQuick : invocation.has("sustained") ? kSustained : kFull;
   const Table table = invocation.read_table();
   const int ordinal = static_cast<int>(invocation.integer("device", 0, 63).value_or(0));
   const Gpu gpu = in_context("bench needs a GPU", [&] { return query_gpu(ordinal); });
@@ -118,7 +121,10 @@ int bench(const Invocation& invocation) {
   const auto cubin_of = [&](const CompileJob& job) -> const Cubin& {
     if (!cubins.contains(job.key)) {
       const PackedCubin* stored = table.find_cubin(job.key, "");
-      cubins[job.key] = stored != nullptr ? stored->unpack() : compile(job);
+      std::optional<Cubin> found = stored != nullptr ? std::optional(stored->unpack()) : std::nullopt;
+      if (!found && !table.winners.empty())
+        found = Cache(invocation.cache_path(), Cache::Mode::kRead).cubin(job.key, compiler_version());
+      cubins[job.key] = found ? std::move(*found) : compile(job);
     }
     return cubins[job.key];
   };
@@ -139,7 +145,7 @@ int bench(const Invocation& invocation) {
             table.defines(operation) || std::ranges::count(builtin_operation_names(), operation.name) > 0;
         const warptune::Operation prepared = library.prepare(is_known ? operation.name : invocation.operation_word(),
                                                              options_text(operation, task.problem.options));
-        report.add(task, gpu, benchmark(prepared, operation, workbench, cubin_of, invocation.has("quick")));
+        report.add(task, gpu, benchmark(prepared, operation, gpu, workbench, cubin_of, mode));
       } catch (const std::runtime_error& error) {
         errors.push_back(fmt::format("warptune: {}: {}\n", title, error.what()));
       }
@@ -156,10 +162,12 @@ int bench(const Invocation& invocation) {
 Command bench_command() {
   return {"bench", "[OP NAME=VALUE[,VALUE...]... | --model FILE [--tp N] | --shapes FILE] [OPTION=VALUE...]",
           "Check and time problems through libruntime, beside the vendor's library (default: all in the cache)",
-          with_workload_flags({{"quick", nullptr, "take only the back-to-back times, in fewer rounds"},
-                               {"device", "N", "the GPU's CUDA ordinal (default: 0)"},
-                               kCacheFlag,
-                               kJsonFlag}),
+          with_workload_flags(
+              {{"quick", nullptr, "take only the back-to-back times, in fewer rounds"},
+               {"sustained", nullptr, "take only those, under a load that brings the card to its power limit"},
+               {"device", "N", "the GPU's CUDA ordinal (default: 0)"},
+               kCacheFlag,
+               kJsonFlag}),
           bench};
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tuner/workbench.hpp"
+#include "tuner/timing.hpp"
 
-// The vendor's library, in its two roles. `problem` has dense tensors, and `rough_us` is a guess at a call's time.
+// The vendor's library, in its two roles. The bench has dense tensors, and `rough_us` is a guess at a call's time.
 namespace wt {
 
 struct LibraryArm {
@@ -11,11 +11,11 @@ struct LibraryArm {
 };
 
 // As a yardstick: its fastest algorithm, with ample workspace. Nothing, if it cannot do this problem here.
-std::optional<LibraryArm> best_baseline(const Operation& operation, const Values& problem, Workbench& bench,
+std::optional<LibraryArm> best_baseline(const Operation& operation, Workbench& bench, const Timer& timer,
                                         double rough_us);
 
 // As a candidate: the fastest that needs no workspace and passes the same checks as a template.
-std::optional<LibraryArm> best_library_candidate(const Operation& operation, const Values& problem, Workbench& bench,
+std::optional<LibraryArm> best_library_candidate(const Operation& operation, Workbench& bench, const Timer& timer,
                                                  double rough_us);
 
 }  // namespace wt

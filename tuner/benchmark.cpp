@@ -10,8 +10,8 @@
 namespace wt {
 namespace {
 
-constexpr int kRounds = 9;
-constexpr int kQuickRounds = 5;
+constexpr int kRounds = 7;
+constexpr int kQuickRounds = 4;
 
 // Batches stay short of the driver's queue, which would make the host wait for the GPU.
 std::vector<double> host_us(const std::vector<std::function<void()>>& arms, CUstream stream, double call_us) {
@@ -57,8 +57,9 @@ class BareLaunch {
 
 }  // namespace
 
-BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, Workbench& bench,
-                          const std::function<Cubin(const CompileJob&)>& cubin_of, bool is_quick) {
+BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, const Gpu& gpu,
+                          Workbench& bench, const std::function<Cubin(const CompileJob&)>& cubin_of,
+                          BenchmarkMode mode) {
   const Harness& harness = bench.harness();
   auto arguments = bench.arguments(bench.call(0));
   BenchmarkResult result{prepared.select(arguments.data(), arguments.size())};
@@ -70,11 +71,13 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
   if (const std::string complaint = bench.verify(ours); !complaint.empty()) {
     fail(ErrorKind::kInternal, "the result is wrong: {}", complaint);
   }
-  const double rough_us = screen_us(bench, ours, bench.verified_us(), 0);
-  const auto baseline = best_baseline(operation, bench.call(0), bench, rough_us);
-  if (is_quick) {
-    const auto times = interleaved_us(bench, baseline ? std::vector{ours, baseline->launch} : std::vector{ours},
-                                      rough_us, kQuickRounds);
+  const Timer timer(bench, operation, gpu);
+  const double rough_us = timer.rough_us(ours, bench.verified_us());
+  const auto baseline = best_baseline(operation, bench, timer, rough_us);
+  if (mode != BenchmarkMode::kFull) {
+    const auto arms = baseline ? std::vector{ours, baseline->launch} : std::vector{ours};
+    const auto times = mode == BenchmarkMode::kQuick ? timer.careful_us(arms, rough_us, kQuickRounds)
+                                                     : timer.sustained_us(arms, rough_us);
     result.ours.chained = times[0];
     if (baseline) result.baseline.chained = times[1];
     return result;
@@ -88,7 +91,7 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
   };
   std::vector<Launcher> arms{after_ordinary([](const Values&, CUstream) {}), ours, after_ordinary(ours)};
   if (baseline) arms.insert(arms.end(), {baseline->launch, after_ordinary(baseline->launch)});
-  const std::vector<double> times = interleaved_us(bench, arms, rough_us, kRounds);
+  const std::vector<double> times = timer.careful_us(arms, rough_us, kRounds);
 
   const Values call = bench.call(0);
   const Config config = parse_config(operation, result.selection.template_name, result.selection.config);

@@ -20,9 +20,13 @@ struct BenchmarkResult {
   double bare_host_us = 0;  // of the driver's launch alone, with the same kernel and attributes
 };
 
+// The last two take only the chained times: in few rounds, or at the card's power limit.
+enum class BenchmarkMode { kFull, kQuick, kSustained };
+
 // Checks what libruntime launches for the bench's problem, and times it in turns with the operation's baseline.
-// `cubin_of` supplies the selected kernel's code, for the bare launch. A quick run takes only the chained times.
-BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, Workbench& bench,
-                          const std::function<Cubin(const CompileJob&)>& cubin_of, bool is_quick);
+// `cubin_of` supplies the selected kernel's code, for the bare launch.
+BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& operation, const Gpu& gpu,
+                          Workbench& bench, const std::function<Cubin(const CompileJob&)>& cubin_of,
+                          BenchmarkMode mode);
 
 }  // namespace wt

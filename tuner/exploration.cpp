@@ -71,9 +71,12 @@ class Exploration {
   bool step() {
     check_interrupt();
     collect_cubins();
-    if (const auto next = schedule_.next_to_measure()) {
-      // One new cubin for each time, so that the choices see the times that have just come in.
-      const Verdict verdict = examiner_.screen(candidates_.configs[*next], best_us_, [&] { start_compiler(); });
+    if (!upcoming_) upcoming_ = schedule_.next_to_measure();
+    if (const auto next = std::exchange(upcoming_, std::nullopt)) {
+      const Verdict verdict = examiner_.screen(candidates_.configs[*next], best_us_, [&] {
+        start_compiler();  // only one, so that these choices see the times that have just come in
+        upcoming_ = schedule_.next_to_measure();
+      });
       observe(*next, candidates_.verdicts[*next] = verdict);
       ++measured_;
       return true;
@@ -135,6 +138,7 @@ class Exploration {
   Search search_;
   Schedule schedule_{search_, effort_};
   std::map<std::size_t, CubinFuture> compiling_;
+  std::optional<std::size_t> upcoming_;  // chosen while the GPU worked
   std::size_t measured_ = 0;
   double best_us_ = INFINITY;
 };

@@ -5,7 +5,7 @@
 namespace wt {
 namespace {
 
-constexpr std::size_t kFinalists = 6;
+constexpr std::size_t kFinalists = 8;
 
 std::vector<std::size_t> choose_finalists(const Candidates& candidates) {
   std::vector<std::size_t> finalists;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kContenderFields = 4;
 constexpr int kFinalChecks = 3;
-constexpr int kFinalRounds = 7;
+constexpr int kFinalRounds = 5;
 
 class MeasuringWorker {
  public:
@@ -104,17 +104,17 @@ class MeasuringWorker {
     const double best_us = std::stod(request[1]);
     const double rough_us =
         bench_->verified_us() > 4 * best_us + 100 || std::isinf(best_us) ? bench_->verified_us() : best_us;
-    return {name_of(Outcome::kOk), fmt::format("{}", screen_us(*bench_, launch, rough_us, 1.05 * best_us))};
+    return {name_of(Outcome::kOk), fmt::format("{}", timer().quick_us(launch, rough_us, 1.04 * best_us))};
   }
 
   Message compare(const Message& request) {
     std::vector<Launcher> arms = contenders(request);
     const std::size_t count = arms.size();
     if (request[0] == "compare_with_baseline") {
-      if (auto baseline = best_baseline(*operation_, values_, *bench_, std::stod(request[1])))
+      if (auto baseline = best_baseline(*operation_, *bench_, timer(), std::stod(request[1])))
         arms.push_back(baseline->launch);
     }
-    const std::vector<double> times = interleaved_us(*bench_, arms, std::stod(request[1]), kFinalRounds);
+    const std::vector<double> times = timer().careful_us(arms, std::stod(request[1]), kFinalRounds);
     Message reply{name_of(Outcome::kOk)};
     for (std::size_t i = 0; i < count; ++i)
       reply.insert(reply.end(), {check_again(arms[i]), fmt::format("{}", times[i])});
@@ -125,12 +125,14 @@ class MeasuringWorker {
   Message challenge(const Message& request) {
     const Launcher ours = contenders(request)[0];
     const double rough_us = std::stod(request[1]);
-    const auto theirs = best_library_candidate(*operation_, values_, *bench_, rough_us);
+    const auto theirs = best_library_candidate(*operation_, *bench_, timer(), rough_us);
     if (!theirs) return {name_of(Outcome::kOk)};
-    const std::vector<double> times = interleaved_us(*bench_, {ours, theirs->launch}, rough_us, kFinalRounds);
+    const std::vector<double> times = timer().careful_us({ours, theirs->launch}, rough_us, kFinalRounds);
     if (!check_again(theirs->launch).empty()) return {name_of(Outcome::kOk)};
     return {name_of(Outcome::kOk), theirs->name, fmt::format("{}", times[1] / times[0])};
   }
+
+  [[nodiscard]] Timer timer() const { return {*bench_, *operation_, gpu_.value_or(Gpu())}; }
 
   std::string check_again(const Launcher& launch) {
     std::string complaint;

@@ -1,69 +1,86 @@
 #include "tuner/timing.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <random>
+#include <thread>
 
 namespace wt {
-namespace {
 
-class Replay {
- public:
-  Replay(const Workbench& bench, const Launcher& launch, std::size_t calls)
-      : harness_(bench.harness()), calls_(calls), graph_(capture_graph(harness_.stream(), [&] {
-          for (std::size_t i = 0; i < calls; ++i) launch(bench.call(i), harness_.stream());
-        })) {}
+Timer::Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu) : bench_(bench) {
+  const Values call = bench.call(0);
+  const double flops_per_us = static_cast<double>(operation.flops_per_clock(call)) * gpu.sms * gpu.clock_mhz;
+  if (flops_per_us > 0) arithmetic_us_ = static_cast<double>(operation.flops(call)) / flops_per_us;
+}
 
-  // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
-  [[nodiscard]] double sample_us() const {
-    harness_.flush_l2();
-    const double total_us = harness_.elapsed_us([&] { WT_CUDA(cuGraphLaunch(graph_.get(), harness_.stream())); });
-    return total_us / static_cast<double>(calls_);
-  }
-
- private:
-  const Harness& harness_;
-  std::size_t calls_;
-  Graph graph_;
-};
-
-std::size_t calls_in(const Workbench& bench, double total_us, double call_us, double most) {
+Timer::Replay Timer::record(const Launcher& launch, double total_us, double guess_us, double most_calls) const {
   // Back-to-back calls overlap by a few microseconds, which no longer shows in a long one.
-  const double least = call_us > 1000 ? 1 : call_us > 200 ? 2 : 3;
-  return std::min(static_cast<std::size_t>(std::clamp(total_us / call_us, least, most)), bench.copies());
+  const double least = guess_us > 1000 ? 1 : guess_us > 200 ? 2 : 3;
+  const std::size_t calls =
+      std::min(static_cast<std::size_t>(std::clamp(total_us / guess_us, least, most_calls)), bench_.copies());
+  CUstream stream = bench_.harness().stream();
+  return {calls, capture_graph(stream, [&] {
+            for (std::size_t i = 0; i < calls; ++i) launch(bench_.call(i), stream);
+          })};
 }
 
-}  // namespace
-
-double median(std::vector<double> samples) {
-  const auto middle = samples.begin() + std::ssize(samples) / 2;
-  std::ranges::nth_element(samples, middle);
-  return *middle;
+double Timer::sample_us(const Replay& replay, bool rests) const {
+  constexpr double kRestPerArithmetic = 1.5;
+  constexpr double kLeastRestUs = 100;  // the flush is about as long
+  const Harness& harness = bench_.harness();
+  // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
+  harness.flush_l2();
+  const double total_us = harness.elapsed_us([&] { WT_CUDA(cuGraphLaunch(replay.graph.get(), harness.stream())); });
+  const auto calls = static_cast<double>(replay.calls);
+  const double rest_us = kRestPerArithmetic * std::min(arithmetic_us_ * calls, total_us) - kLeastRestUs;
+  if (rests && rest_us > 0) std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(rest_us));
+  return total_us / calls;
 }
 
-double screen_us(const Workbench& bench, const Launcher& launch, double rough_us, double cutoff_us) {
-  const Replay replay(bench, launch, calls_in(bench, 400, rough_us, 32));
-  std::vector<double> samples;
-  while (samples.empty() || (samples.size() < 3 && samples[0] <= cutoff_us)) {
-    samples.push_back(replay.sample_us());
-  }
-  return median(samples);
+double Timer::rough_us(const Launcher& launch, double guess_us) const { return quick_us(launch, guess_us, 0); }
+
+double Timer::quick_us(const Launcher& launch, double guess_us, double cutoff_us) const {
+  constexpr double kAgreement = 0.005;
+  const Replay replay = record(launch, 400, guess_us, 32);
+  const double first = sample_us(replay);
+  if (first > cutoff_us) return first;
+  const double second = sample_us(replay);
+  return std::abs(first - second) <= kAgreement * first ? (first + second) / 2
+                                                        : median({first, second, sample_us(replay)});
 }
 
-std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us,
-                                   int rounds) {
+std::vector<double> Timer::careful_us(const std::vector<Launcher>& arms, double guess_us, int rounds) const {
+  constexpr double kWantedError = 0.003;
   std::vector<Replay> replays;
   replays.reserve(arms.size());
-  for (const Launcher& arm : arms) replays.emplace_back(bench, arm, calls_in(bench, 1500, rough_us, 128));
+  for (const Launcher& arm : arms) replays.push_back(record(arm, 1000, guess_us, 128));
 
-  std::vector<std::vector<double>> samples(arms.size());
-  for (int round = 0; round < rounds; ++round) {
-    for (std::size_t turn = 0; turn < arms.size(); ++turn) {
-      const std::size_t arm = (turn + round) % arms.size();
-      samples[arm].push_back(replays[arm].sample_us());
+  std::vector<std::size_t> order(arms.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::minstd_rand random(arms.size());
+  std::vector<Sample> samples;
+  for (int batch = 1;; ++batch) {
+    for (int round = 0; round < rounds; ++round) {
+      if (arms.size() > 2) std::ranges::shuffle(order, random);
+      for (const std::size_t arm : order) samples.push_back({arm, sample_us(replays[arm])});
     }
+    const PairedTimes times = fit_paired_times(samples, arms.size());
+    if (times.error <= kWantedError || batch == 4) return times.us;
   }
-  std::vector<double> medians;
-  std::ranges::transform(samples, std::back_inserter(medians), median);
-  return medians;
+}
+
+std::vector<double> Timer::sustained_us(const std::vector<Launcher>& arms, double guess_us) const {
+  constexpr double kBusyUs = 250'000;  // of which the second half counts
+  std::vector<Replay> replays;
+  replays.reserve(arms.size());
+  for (const Launcher& arm : arms) replays.push_back(record(arm, 2500, guess_us, 128));
+  std::vector<Sample> samples;
+  for (double busy_us = 0; busy_us < kBusyUs || samples.size() < 6 * arms.size();) {
+    const std::size_t arm = samples.size() % arms.size();
+    samples.push_back({arm, sample_us(replays[arm], false)});
+    busy_us += samples.back().us * static_cast<double>(replays[arm].calls) + 100;
+  }
+  return fit_paired_times({samples.begin() + std::ssize(samples) / 2, samples.end()}, arms.size()).us;
 }
 
 }  // namespace wt

@@ -1,18 +1,39 @@
 #pragma once
 
+#include "tuner/paired_times.hpp"
 #include "tuner/workbench.hpp"
+
+namespace wt {
 
 // A time comes from a CUDA graph of back-to-back calls. L2 is flushed first, and no two calls share a copy of the
 // inputs. Cycling through a few copies is not enough: loads that are marked evict-first leave part of each copy in L2.
-namespace wt {
+//
+// Some 35 ms of busy tensor cores bring a card to its power limit, and its clock then moves by 10% or more. So the GPU
+// rests after each sample, in proportion to the arithmetic.
+class Timer {
+ public:
+  Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu);
 
-double median(std::vector<double> samples);
+  // One sample. `guess_us` sets how many calls it has, here and below.
+  [[nodiscard]] double rough_us(const Launcher& launch, double guess_us) const;
+  // A time for ranking. It takes only one sample if that is over `cutoff_us`.
+  [[nodiscard]] double quick_us(const Launcher& launch, double guess_us, double cutoff_us) const;
+  // A time for each arm. They take turns in shuffled order, for up to four times `rounds` while the times are unsteady.
+  [[nodiscard]] std::vector<double> careful_us(const std::vector<Launcher>& arms, double guess_us, int rounds) const;
+  // The same with no rests, once the card has had time to reach its power limit.
+  [[nodiscard]] std::vector<double> sustained_us(const std::vector<Launcher>& arms, double guess_us) const;
 
-// A quick time for ranking. It stops after one sample that is over `cutoff_us`.
-double screen_us(const Workbench& bench, const Launcher& launch, double rough_us, double cutoff_us);
+ private:
+  struct Replay {
+    std::size_t calls;
+    Graph graph;
+  };
 
-// A careful time for each arm. Arms take turns, so that a drifting clock rate touches all alike.
-std::vector<double> interleaved_us(const Workbench& bench, const std::vector<Launcher>& arms, double rough_us,
-                                   int rounds);
+  [[nodiscard]] Replay record(const Launcher& launch, double total_us, double guess_us, double most_calls) const;
+  [[nodiscard]] double sample_us(const Replay& replay, bool rests = true) const;
+
+  const Workbench& bench_;
+  double arithmetic_us_ = 0;  // of one call, at the GPU's peak
+};
 
 }  // namespace wt
