@@ -40,7 +40,7 @@ ManifestNode ManifestNode::operator[](const std::string& key) const {
     if (value == nullptr) continue;
     const toml::node* old = found.empty() ? nullptr : found.back().node;
     const bool removes = old != nullptr && value->value_exact<bool>() == false &&
-                         (!old->is_value() || name_ == "define" || name_ == "dimensions");
+                         (!old->is_value() || name_ == "define" || name_ == "dimensions" || key == "example");
     if (old != nullptr && !(old->is_table() && value->is_table())) found.clear();
     if (!removes) found.push_back({value, is_inherited});
   }

@@ -14,7 +14,7 @@ class DirectStore {
   __device__ DirectStore(const Arguments& args, const Tile& tile, int column, Row row)
       : top_(args.y.data + column),
         pitch_(args.y.stride[0]),
-        count_(min(tile.first_column + tile_n, int(args.n)) - column),
+        count_(tile.end_column(args) - column),
         residual_{args.residual.data + column, {args.residual.stride[0]}} {
     uint64 places = uint64(top_) | pitch_ * sizeof(*top_);
     if (residual) places |= uint64(residual_.data) | residual_.stride[0] * sizeof(*top_);
@@ -26,6 +26,8 @@ class DirectStore {
     for (int i = 0; i < Rows; ++i) {
       rows_[i] = row(i) >= tile.first_row ? row(i) : kNoRow;
       input_scales_[i] = input_scale(args, rows_[i]);
+#pragma unroll
+      for (int j = 0; j < Width; ++j) is_selected_[i][j] = tile.selects(args, rows_[i], column + j);
     }
 #pragma unroll
     for (int i = 0; i < planes * Width; ++i) {
@@ -45,7 +47,7 @@ class DirectStore {
       for (int j = 0; j < Width; ++j) {
         const float value = activate(linear(first.element[j], input_scales_[i], terms_[0][j]),
                                      linear(last.element[j], input_scales_[i], terms_[planes - 1][j]));
-        outputs[i].element[j] = output(value, outputs[i].element[j]);
+        outputs[i].element[j] = output(is_selected_[i][j] ? value : 0, outputs[i].element[j]);
       }
     }
     for_each_place(outputs, [&](auto& value, int row, int j) { *as(value, top_ + row * pitch_ + j) = value; });
@@ -82,5 +84,6 @@ class DirectStore {
   int partial_rows_;  // rows below this take a move for each element
   int rows_[Rows];
   float input_scales_[Rows];
+  bool is_selected_[Rows][Width];
   WeightTerms terms_[planes][Width];
 };

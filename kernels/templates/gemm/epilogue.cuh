@@ -15,6 +15,7 @@ struct alignas(8) WeightTerms {
 __device__ inline WeightTerms weight_terms(const Arguments& args, int group, int plane, int column) {
   const int row = weight_row(args, plane, min(column, int(args.n) - 1));
   WeightTerms terms;
+  if (gathers && row < 0) return terms;
   if constexpr (kScalesSums) terms.scale = of_group(args.w_scale, group)(row_scales ? row : 0, 0);
   if constexpr (bias) terms.offset = of_group(args.bias, group)(row);
   return terms;

@@ -3,6 +3,7 @@
 #include "common/dependent_launch.cuh"
 #include "common/mma.cuh"
 #include "direct_store.cuh"
+#include "general_load.cuh"
 #if __CUDA_ARCH__ == 900
 #include "common/barrier.cuh"
 #include "common/wgmma.cuh"
@@ -24,20 +25,6 @@ using Sums = float4[kWarpM / 16][kWarpN / 8];
 struct Corner {
   int row, column;
 };
-
-__device__ void load(const Arguments& args, Stage& stage, const Tile& tile, int first_k) {
-  const auto w = of_group(args.w, tile.group);
-  stage.x.fill<threads>(args.x, tile.end_row, args.k, tile.first_row, first_k);
-#pragma unroll
-  for (int plane = 0; plane < planes; ++plane) {
-    const int first = weight_row(args, plane, 0);
-    if constexpr (kTransposedW) {
-      stage.w[plane].fill<threads>({w.data + first, {w.stride[0]}}, args.k, args.n, first_k, tile.first_column);
-    } else {
-      stage.w[plane].fill<threads>({&w(first, 0), {w.stride[0]}}, args.n, args.k, tile.first_column, first_k);
-    }
-  }
-}
 
 __device__ void multiply(Stage& stage, int plane, Corner warp, Sums& sums) {
 #if __CUDA_ARCH__ == 900

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "common/tma.cuh"
-#include "common/wgmma.cuh"
+#include "steps.cuh"
 #include "tiles.cuh"
-
-using InputTile = SwizzledTile<tile_m>;
-using WeightTile = SwizzledTile<planes * tile_n, w_layout == kn>;  // one plane after the other
 
 __device__ inline int input_tile_bytes(const Arguments& args) { return min(int(args.m), tile_m) * 128; }
 
@@ -44,17 +41,3 @@ __device__ void load_inputs(const Arguments& args, const Tile& tile, int first_k
                             unsigned blocks = 0) {
   load_tile<Multicast>(&to, args.x_map, MatrixCorner{tile.top, first_k}, arrived, Eviction::kNormal, blocks);
 }
-
-// One block's share of K, in steps of `Blocks` times 128 bytes.
-template <int Blocks>
-struct Steps {
-  int first, count;
-
-  __device__ Steps(const Arguments& args, unsigned split) {
-    const unsigned all = ceil_div(unsigned(args.k), Blocks * block_k);
-    first = all * split / split_k;
-    count = all * (split + 1) / split_k - first;
-  }
-
-  __device__ int first_k(int step, int block = 0) const { return ((first + step) * Blocks + block) * block_k; }
-};

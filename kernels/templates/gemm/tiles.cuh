@@ -20,6 +20,9 @@ struct Tile {
         top(max(min(first_row, int(args.m) - tile_m), 0)) {}
 
   __device__ bool stores(int row) const { return row >= first_row && row < end_row; }
+  __device__ int end_column(const Arguments& args) const { return min(first_column + tile_n, int(args.n)); }
+  // What is not selected is stored as zero. That happens only in the sparse operations, which replace this file.
+  __device__ bool selects(const Arguments&, int /*row*/, int /*column*/) const { return true; }
 };
 
 // Clusters of Down x Across tiles go down bands that are `band` clusters high, so that those which run together share
