@@ -1,4 +1,5 @@
 // In fp64. A block takes 64 x 64 elements of y, and each thread 4 x 4 of them, 16 apart.
+#include "expected.cuh"
 #include "tolerance.cuh"
 
 __device__ double input(const Arguments& args, int row, int i) {
@@ -37,7 +38,7 @@ __device__ void multiply(const Arguments& args, Group group, int top, int first_
 __device__ void expect(const Arguments& args, int group, int row, int column, Sum first, Sum last) {
   Expected y = activated(linear(args, group, column, first), linear(args, group, (planes - 1) * args.n + column, last));
   if (residual) y = {y.value + float(args.residual(row, column)), y.slack + 0x1p-22 * fabs(y.value)};
-  args.expected_y(row, column) = y;
+  set_expected(args, row, column, y);
 }
 
 extern "C" __global__ void __launch_bounds__(256) reference(const Arguments args) {

@@ -83,6 +83,7 @@ __device__ void init_barriers(const Arguments& args, Shared& shared, Place place
   if (pingpong) shared.turns[0].init(4), shared.turns[1].init(4);
   if (split_k > 1) shared.ring_finished.init(kTileWarps);
   split_sum(args, shared, place).init();
+  shared.exchange.init();
   Barrier::publish_init();
 }
 
@@ -119,8 +120,10 @@ extern "C" __global__ void __launch_bounds__(384, resident) persistent(const __g
     if (warp == 9) post_orders(args, shared, place);
     if (warp == 10 && block_scales) fetch_scales(args, shared, place);
     if (warp == 11 && args.y_map_ok) prefetch_tensor_map(args.y_map);
+    if (warp >= 10) shared.exchange.collect<false>(args);
   } else {
     grow_registers<resident == 1 ? 232 : 104>();
     Consumer(args, shared, place).run();
+    shared.exchange.collect<true>(args);
   }
 }

@@ -34,6 +34,7 @@ struct Shared {
   Barrier turns[2];
   Mailbox<Order, 2> orders;
   BlockScales::Box scales;
+  Exchange exchange;
 
   __device__ char* end() { return reinterpret_cast<char*>(this) + header_bytes; }
   __device__ StagedStore& outbox(int warp) { return reinterpret_cast<StagedStore*>(end())[warp]; }

@@ -5,6 +5,7 @@
 #include "common/async_tile.cuh"
 #include "common/tma.cuh"
 #include "epilogue.cuh"
+#include "exchange.cuh"
 
 // A lane's outputs in a fragment: two columns of two rows.
 struct alignas(8) OutputFragment {
@@ -40,6 +41,7 @@ class StagedStore {
         lower = values.lower;
       }
     }
+    if (Exchange::kTakesOutputs) return Exchange::send(args, tile, top, left, count, pieces_);
     send(args, tile, top, left, count);
   }
 
