@@ -13,6 +13,13 @@ find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
 find_file(WARPTUNE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist REQUIRED)
 find_file(WARPTUNE_CHART_JS_LICENCE copyright PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH REQUIRED)
 
+# Distributions ship cpp-httplib as a shared library only, so it stays out of all but `warptune-service`.
+find_package(OpenSSL 3)
+find_package(PkgConfig)
+if(PkgConfig_FOUND)
+  pkg_check_modules(HTTPLIB IMPORTED_TARGET cpp-httplib>=0.11 cpp-httplib<0.16)
+endif()
+
 # CUDA's libraries are loaded at run time, so the build needs only the headers. FindCUDAToolkit would demand nvcc,
 # which NVIDIA's runtime packages do not have.
 set(WARPTUNE_CUDA_ROOT "/usr/local/cuda" CACHE PATH "Holds include/cuda.h, include/nvrtc.h and NVRTC 12.8 or later")

@@ -11,6 +11,7 @@ target_link_libraries(runtime PRIVATE wt_dispatch)
 target_include_directories(runtime PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
                                           "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_options(runtime PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map" LINKER:-z,defs)
+target_link_options(runtime PRIVATE LINKER:-z,nodelete)  # the thread that records misses outlasts a dlclose
 set_target_properties(runtime PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(CMakePackageConfigHelpers)

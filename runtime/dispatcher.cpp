@@ -4,6 +4,21 @@
 #include "base/hash.hpp"
 
 namespace wt {
+namespace {
+
+// For the whole process, so that a reload does not make launches wait for the compiler again.
+Cubin compile_once(const CompileJob& job) {
+  static std::mutex mutex;
+  static std::map<std::string, Cubin> compiled;
+  std::unique_lock lock(mutex);
+  if (const auto known = compiled.find(job.key); known != compiled.end()) return known->second;
+  lock.unlock();
+  const Cubin cubin = compile(job);
+  lock.lock();
+  return compiled.try_emplace(job.key, cubin).first->second;
+}
+
+}  // namespace
 
 Dispatcher::Dispatcher(const Table& table, const Operation& operation, const Options& options, Gpu gpu)
     : table_(table),
@@ -33,6 +48,7 @@ std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
     }
     const std::string_view sizes(winner->problem.data(), winner->problem.size() - options_length);
     kernel.tuned_for = parse_problem(operation_, sizes).dimensions;
+    kernel.is_measured = winner->origin != Origin::kPredicted && winner->gpu == gpu_;
     entries.push_back({kernel.tuned_for, kernel.config, winner->time_us, tuned_.size() - 1});
   }
   return entries;
@@ -134,13 +150,21 @@ const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel, const Values& call) {
   if (cubin == cubins_.end()) {
     // The key covers the argument layout, so a cubin that was built for another one is never found.
     const PackedCubin* stored = table_.find_cubin(job.key, kernel.winner != nullptr ? kernel.winner->compiler : "");
-    cubin = cubins_.emplace(job.key, stored != nullptr ? stored->unpack() : compile(job)).first;
+    cubin = cubins_.emplace(job.key, stored != nullptr ? stored->unpack() : compile_once(job)).first;
   }
   kernel.plan->load(cubin->second);
   kernel.plan->expect_calls_like(call);
   kernel.library = load_library(kernel);
   kernel.is_loaded.store(true, std::memory_order_release);
   return *kernel.plan;
+}
+
+bool Dispatcher::is_miss(const Kernel& kernel, const Values& call) const {
+  for (std::size_t i = 0; kernel.is_measured && i < operation_.dimensions.size(); ++i) {
+    if (call[slot::dimension(i)] != kernel.tuned_for[i] && operation_.dimensions[i].lookup != LookupRole::kIgnored)
+      return true;
+  }
+  return !kernel.is_measured;
 }
 
 warptune_selection Dispatcher::describe(const Kernel& kernel, const Values& call) const {

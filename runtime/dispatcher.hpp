@@ -22,6 +22,7 @@ class Dispatcher {
     Config config;
     const Winner* winner = nullptr;  // none for a default
     Dimensions tuned_for{};
+    bool is_measured = false;  // for those sizes, on this kind of GPU
     std::string config_text;
     std::unique_ptr<LaunchPlan> plan;
     std::atomic<bool> is_planned = false;
@@ -38,6 +39,8 @@ class Dispatcher {
     return kernel.is_loaded.load(std::memory_order_acquire) ? *kernel.plan : load_slowly(kernel, call);
   }
 
+  // Whether tuning has yet to see this call's shape.
+  [[nodiscard]] bool is_miss(const Kernel& kernel, const Values& call) const;
   [[nodiscard]] warptune_selection describe(const Kernel& kernel, const Values& call) const;
 
  private:

@@ -1,10 +1,12 @@
 #include "runtime/prepared_operation.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/driver.hpp"
 #include "base/error.hpp"
 #include "cache/revalidate.hpp"
+#include "runtime/miss_log.hpp"
 
 namespace wt {
 namespace {
@@ -23,6 +25,13 @@ CUdevice adopt_context(std::span<const warptune_argument> arguments) {
   }
   use_device(ordinal);
   return ordinal;
+}
+
+bool is_capturing(CUstream stream) {
+  static const auto ask = driver().library.symbol<decltype(&cuStreamIsCapturing)>("cuStreamIsCapturing");
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  // The default stream cannot be captured.
+  return stream != nullptr && ask(stream, &status) == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
 // A header may be older than the library. Entries that the operation no longer offers give way to other matches.
@@ -47,18 +56,38 @@ OperationPtr find_operation(const Table& table, std::string_view name_or_path) {
   return load_operation(name_or_path);
 }
 
-PreparedOperation::PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path,
+PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, std::string_view name_or_path,
                                      std::string_view options)
-    : table_(std::move(table)),
-      operation_(find_operation(*table_, name_or_path)),
+    : PreparedOperation(table, find_operation(*table, name_or_path), name_or_path, options) {}
+
+PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, OperationPtr operation,
+                                     std::string_view word, std::string_view options)
+    : table_(table),
+      operation_(std::move(operation)),
+      word_(word),
+      options_text_(options),
       options_(parse_options(*operation_, options)),
+      miss_source_(MissSource::of(*operation_, options_)),
       binder_(*operation_, options_) {}
+
+std::unique_ptr<const PreparedOperation> PreparedOperation::moved_to(const std::shared_ptr<const Table>& table) const {
+  // A folder is not read again, and an operation that only the old table had goes on with its defaults.
+  const bool has_name = table->operations.contains(word_) || std::ranges::count(builtin_operation_names(), word_) > 0;
+  std::unique_ptr<const PreparedOperation> moved(
+      new PreparedOperation(table, has_name ? find_operation(*table, word_) : operation_, word_, options_text_));
+  for (CUdevice ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
+    if (devices_[ordinal].ready != nullptr) moved->create_dispatcher(ordinal);
+  }
+  return moved;
+}
 
 void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUstream stream) const {
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
   Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  if (MissCounter* misses = active_miss_counter(); misses != nullptr && dispatcher.is_miss(kernel, call))
+    misses->count(miss_source_, call, is_capturing(stream));
   const LaunchPlan& plan = dispatcher.load(kernel, call);
   if (kernel.library && kernel.library->admits(call)) return kernel.library->launch(call, stream);
   if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {
@@ -90,6 +119,7 @@ Dispatcher& PreparedOperation::create_dispatcher(CUdevice ordinal) const {
   Device& device = devices_[ordinal];
   if (!device.dispatcher) {
     const Gpu gpu = query_gpu(ordinal);
+    note_use_of_cuda();
     const bool is_stored = table_->defines(*operation_);
     if (!is_stored) device.checked_entries = check_entries(*table_, *operation_, gpu);
     device.dispatcher =

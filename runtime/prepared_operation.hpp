@@ -2,6 +2,7 @@
 
 #include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
+#include "runtime/miss_counter.hpp"
 
 namespace wt {
 
@@ -12,7 +13,10 @@ OperationPtr find_operation(const Table& table, std::string_view name_or_path);
 class PreparedOperation {
  public:
   // `table` may hold winners of an operation that it does not define. They are checked here, and compiled on first use.
-  PreparedOperation(std::shared_ptr<const Table> table, std::string_view name_or_path, std::string_view options);
+  PreparedOperation(const std::shared_ptr<const Table>& table, std::string_view name_or_path, std::string_view options);
+
+  // The same on another table, ready for the devices that this one has met.
+  [[nodiscard]] std::unique_ptr<const PreparedOperation> moved_to(const std::shared_ptr<const Table>& table) const;
 
   void launch(std::span<const warptune_argument> arguments, CUstream stream) const;
   [[nodiscard]] warptune_selection select(std::span<const warptune_argument> arguments) const;
@@ -26,12 +30,17 @@ class PreparedOperation {
     std::unique_ptr<Dispatcher> dispatcher;
   };
 
+  PreparedOperation(const std::shared_ptr<const Table>& table, OperationPtr operation, std::string_view word,
+                    std::string_view options);
+
   Dispatcher& current_dispatcher(std::span<const warptune_argument> arguments) const;
   Dispatcher& create_dispatcher(CUdevice ordinal) const;
 
   std::shared_ptr<const Table> table_;
   OperationPtr operation_;
+  std::string word_, options_text_;  // as the caller gave them
   Options options_;
+  const MissSource& miss_source_;
   Binder binder_;
   mutable std::mutex mutex_;
   mutable std::array<Device, kMaxDevices> devices_;

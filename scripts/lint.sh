@@ -13,7 +13,7 @@ python_files | xargs .deps/venv/bin/ruff check --quiet
 python_files | xargs .deps/venv/bin/mypy --no-error-summary
 
 # A layer may include only itself and those before it.
-layers=(base kernels cache workloads runtime tuner tools tests)
+layers=(base kernels cache workloads runtime tuner service tools tests)
 for ((i = 0; i < ${#layers[@]} - 1; ++i)); do
   later=$(IFS='|' && echo "${layers[*]:i+1}")
   if grep -rnE "#include \"($later)/" "${layers[i]}"; then

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tuner/coordinator.hpp"
+#include "tuner/footprint.hpp"
 
 namespace wt {
 
@@ -52,6 +53,11 @@ fs::path Invocation::cache_path() const {
 Table Invocation::read_table() const { return wt::read_table(text("cache")); }
 
 int Invocation::jobs() const { return static_cast<int>(integer("jobs", 1, 1024).value_or(default_jobs())); }
+
+std::optional<std::size_t> Invocation::gpu_memory_bytes() const {
+  const auto mebibytes = integer("gpu-memory", kLeastMemoryLimit >> 20, 1 << 24);
+  return mebibytes ? std::optional<std::size_t>(*mebibytes << 20) : std::nullopt;
+}
 
 int run_command(const Command& command, const std::vector<std::string>& words) {
   po::options_description options("Options", 120);

@@ -39,6 +39,7 @@ struct Invocation {
   // Empty where the default cache does not exist yet.
   [[nodiscard]] Table read_table() const;
   [[nodiscard]] int jobs() const;
+  [[nodiscard]] std::optional<std::size_t> gpu_memory_bytes() const;
 };
 
 struct Command {
@@ -56,6 +57,9 @@ Command ops_command();
 Command check_command();
 Command export_command();
 Command import_command();
+
+// All of `main`: runs the command that the first word names, and reports any failure.
+int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words);
 
 // Parses the command's options, and runs it or prints its help.
 int run_command(const Command& command, const std::vector<std::string>& words);

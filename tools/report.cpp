@@ -22,10 +22,12 @@ std::string script_safe(const Json& data) {
 }
 
 // Puts each file in the place of its {{name}}. What is put in is not searched again.
-std::string page_with(const Json& data) {
+std::string page_with(const Json& data, bool is_live) {
   SourceFiles files = embedded_report_page();
   files.insert(embedded_chart_library().begin(), embedded_chart_library().end());
   files["data.json"] = script_safe(data);
+  files["connections"] = is_live ? "'self'" : "'none'";
+  if (!is_live) files["live.js"] = "";
 
   std::string page;
   std::string_view rest = files.at("page.html");
@@ -52,7 +54,7 @@ int report(const Invocation& invocation) {
   const Json data = fs::exists(source) ? report_data(Cache(source, Cache::Mode::kRead)) : Json();
   if (data.empty()) reject("{} has nothing to report; run `warptune tune` first", source.string());
   if (output) {
-    write_file(*output, page_with(data));
+    write_file(*output, page_with(data, false));
     fmt::print(stderr, "Wrote {}.\n", *output);
   }
   if (invocation.has("json")) fmt::print("{}", json_text(data));
@@ -60,6 +62,8 @@ int report(const Invocation& invocation) {
 }
 
 }  // namespace
+
+std::string dashboard_page() { return page_with(Json::array(), true); }
 
 Command report_command() {
   return {"report",

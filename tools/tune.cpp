@@ -9,7 +9,21 @@
 namespace wt {
 namespace {
 
-TuneSettings read_settings(const Invocation& invocation) {
+Shard read_shard(const Invocation& invocation) {
+  const auto text = invocation.text("shard");
+  return text ? in_context("--shard", [&] { return parse_shard(*text, std::getenv); }) : Shard();
+}
+
+// Shards on different machines must not write one file unless its file system has working locks.
+fs::path cache_of(const Invocation& invocation, const Shard& shard) {
+  constexpr std::string_view kMark = "{shard}";
+  std::string path = invocation.cache_path();
+  for (std::size_t at = path.find(kMark); at != std::string::npos; at = path.find(kMark))
+    path.replace(at, kMark.size(), std::to_string(shard.index));
+  return path;
+}
+
+TuneSettings read_settings(const Invocation& invocation, const Shard& shard) {
   TuneSettings settings;
   if (invocation.has("exhaustive") && invocation.has("budget")) reject("give --budget or --exhaustive, not both");
   if (invocation.text("budget").value_or("").ends_with('s')) {
@@ -23,6 +37,11 @@ TuneSettings read_settings(const Invocation& invocation) {
   settings.times_baseline = !invocation.has("no-baseline");
   settings.library_competes = settings.times_baseline && !invocation.has("no-library");
   settings.only = invocation.text("only");
+  settings.sharing = {.waits_for_idle = invocation.has("when-idle"),
+                      .memory_bytes = invocation.gpu_memory_bytes().value_or(0),
+                      .local_rank = static_cast<std::size_t>(shard.local_index),
+                      .local_ranks = static_cast<std::size_t>(shard.local_count),
+                      .takes_turns = shard.count > 1};
   return settings;
 }
 
@@ -71,8 +90,9 @@ void print_json(const std::vector<TuneResult>& results) {
 }
 
 int tune(const Invocation& invocation) {
-  const TuneSettings settings = read_settings(invocation);
-  const std::vector<Task> tasks = read_workload(invocation);
+  const Shard shard = read_shard(invocation);
+  const TuneSettings settings = read_settings(invocation, shard);
+  const std::vector<Task> tasks = read_workload(invocation, shard);
   for (const Task& task : tasks) {
     if (settings.only) in_context("--only", [&] { parse_config_patterns(*task.operation, *settings.only); });
   }
@@ -80,7 +100,7 @@ int tune(const Invocation& invocation) {
   catch_interrupts();
   Coordinator coordinator(invocation.text("gpu"), settings);
   if (settings.only && !coordinator.can_measure()) reject("--only needs a GPU to search on");
-  Store store(invocation.cache_path(), jobs);
+  Store store(cache_of(invocation, shard), jobs);
   if (!coordinator.can_measure()) {
     fmt::print(stderr, "There is no {} here, so nothing is measured: configs are shipped or predicted.\n",
                coordinator.gpu().name);
@@ -115,6 +135,9 @@ Command tune_command() {
            {"no-baseline", nullptr, "neither time the vendor's library beside the winner, nor let it compete"},
            {"no-library", nullptr, "time the vendor's library, but never choose it"},
            {"only", "PATTERNS", "search only these configs, such as 'decode split_k=2,4; general'"},
+           {"shard", "I/N|auto", "tune one part of the workload; {shard} in the cache's name stands for I"},
+           {"when-idle", nullptr, "time only while no other process uses the GPU"},
+           {"gpu-memory", "MIB", "the most to take on each GPU"},
            kJobsFlag,
            kCacheFlag,
            kJsonFlag}),

@@ -127,9 +127,15 @@ std::vector<Shape> read_shapes(const Invocation& invocation) {
   return workload.shapes();
 }
 
-std::vector<Task> read_workload(const Invocation& invocation) {
+std::vector<Task> read_workload(const Invocation& invocation, const Shard& shard) {
+  std::vector<Shape> shapes = read_shapes(invocation);
+  if (const std::size_t all = shapes.size(); shard.count > 1) {
+    shapes = shapes_of_shard(std::move(shapes), shard);
+    fmt::print(stderr, "Shard {}/{} has {} of the {} problems.\n", shard.index, shard.count, shapes.size(), all);
+  }
   std::vector<Task> tasks;
-  for (const Shape& shape : read_shapes(invocation)) tasks.push_back({shape.operation, shape.problem, shape.calls});
+  tasks.reserve(shapes.size());
+  for (const Shape& shape : shapes) tasks.push_back({shape.operation, shape.problem, shape.calls});
   return tasks;
 }
 

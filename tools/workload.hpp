@@ -2,7 +2,7 @@
 
 #include "tools/command.hpp"
 #include "tuner/task.hpp"
-#include "workloads/workload.hpp"
+#include "workloads/shard.hpp"
 
 namespace wt {
 
@@ -14,7 +14,7 @@ std::vector<Flag> with_workload_flags(std::vector<Flag> flags);
 
 // The distinct problems that the command line names. What they leave out is reported on stderr.
 std::vector<Shape> read_shapes(const Invocation& invocation);
-std::vector<Task> read_workload(const Invocation& invocation);
+std::vector<Task> read_workload(const Invocation& invocation, const Shard& shard = {});
 
 Command shapes_command();
 

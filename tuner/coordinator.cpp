@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
 #include "runtime/library_call.hpp"
+#include "tuner/footprint.hpp"
 #include "tuner/neighbours.hpp"
 
 namespace wt {
@@ -67,7 +68,7 @@ Gpu require_profile(const std::string& name) {
 }
 
 Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSettings& settings)
-    : settings_(settings), first_measurer_(settings.deadline) {
+    : settings_(settings), first_measurer_(settings.deadline, settings.sharing) {
   std::vector<Gpu> local;
   try {
     local = first_measurer_.list_gpus();
@@ -79,17 +80,22 @@ Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSet
   for (std::size_t ordinal = 0; ordinal < local.size(); ++ordinal) {
     if (local[ordinal] == gpu_) ordinals_.push_back(static_cast<int>(ordinal));
   }
+  ordinals_ = settings.sharing.own_among(ordinals_);
 }
 
 std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& tasks) {
-  static_cast<void>(compiler_version());  // without NVRTC every problem would fail alike
+  static_cast<void>(compiler_version());                        // without NVRTC every problem would fail alike
+  if (can_measure()) first_measurer_.await_idle(ordinals_[0]);  // before the budget's clock starts
   Budget budget(tasks, settings_.evaluations, settings_.seconds);
   std::vector<TuneResult> results(tasks.size());
   std::vector<TuneResult*> open;
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     TuneResult& result = results[i] = {tasks[i]};
     attempt(result, [&] {
-      check_problem(*result.task.operation, result.task.problem, gpu_);
+      const Operation& operation = *result.task.operation;
+      check_problem(operation, result.task.problem, gpu_);
+      if (const std::size_t limit = settings_.sharing.memory_bytes; limit > 0)
+        check_footprint(operation, problem_values(operation, result.task.problem, gpu_), limit);
       result.winner = store.read([&](const Cache& cache) {
         return finished_winner(cache, result.task, gpu_, can_measure() ? budget.evaluations(result.task) : 0);
       });
@@ -100,9 +106,9 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
   if (open.empty()) return results;
   if (can_measure()) {
     turns_ = std::vector<std::mutex>(ordinals_.size());
-    const bool shares = open.size() > ordinals_.size() && std::ranges::all_of(ordinals_, [&](int ordinal) {
-                          return first_measurer_.is_shareable(ordinal);
-                        });
+    const bool shares =
+        settings_.sharing.allows_lanes() && open.size() > ordinals_.size() &&
+        std::ranges::all_of(ordinals_, [&](int ordinal) { return first_measurer_.is_shareable(ordinal); });
     measure(store, open, budget, shares ? kLanes : 1);
     // A problem may have failed only for the memory that the other lanes held.
     std::erase_if(open, [&](const TuneResult* result) { return !shares || !is_out_of_memory(result->error); });
@@ -164,7 +170,7 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
     std::vector<std::jthread> others;
     for (std::size_t i = 1; i < threads; ++i) {
       others.emplace_back([&, i] {
-        Measurer measurer(settings_.deadline);
+        Measurer measurer(settings_.deadline, settings_.sharing);
         work(measurer, i);
       });
     }

@@ -13,7 +13,6 @@ struct CudaRelease {
   void operator()(CUevent event) const { driver().cuEventDestroy(event); }
   void operator()(CUgraph graph) const { driver().cuGraphDestroy(graph); }
   void operator()(CUgraphExec graph) const { driver().cuGraphExecDestroy(graph); }
-  void operator()(void* memory) const { driver().cuMemFree(reinterpret_cast<CUdeviceptr>(memory)); }
 };
 
 using Stream = std::unique_ptr<CUstream_st, CudaRelease>;
@@ -25,6 +24,13 @@ Event make_event();
 
 // What `enqueue` puts on `stream`, ready to replay.
 Graph capture_graph(CUstream stream, const std::function<void()>& enqueue);
+
+// Limits what the buffers of this process may take in all.
+void limit_device_memory(std::size_t bytes);
+std::size_t available_device_memory();
+
+// Where the device is on the PCI bus. Unlike its ordinal, that is the same in every process.
+std::string bus_of(int ordinal);
 
 class DeviceBuffer {
  public:
@@ -47,7 +53,12 @@ class DeviceBuffer {
   }
 
  private:
-  std::unique_ptr<void, CudaRelease> memory_;
+  struct Free {
+    std::size_t counted_bytes;
+    void operator()(void* memory) const;
+  };
+
+  std::unique_ptr<void, Free> memory_{nullptr, Free{0}};
   std::size_t size_ = 0;
 };
 

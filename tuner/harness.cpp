@@ -11,7 +11,8 @@ const SourceFiles& embedded_harness();
 CompileJob harness_job(int arch) {
   static const SourceFiles files = [] {
     SourceFiles all = embedded_harness();
-    all.merge(reachable_sources(embedded_templates(), "common/random.cuh"));
+    for (const char* header : {"common/clock.cuh", "common/random.cuh"})
+      all.merge(reachable_sources(embedded_templates(), header));
     return all;
   }();
   return {digest(digest_of(files) + std::to_string(arch)), arch, "", "harness.cu", &files};
@@ -21,7 +22,8 @@ Harness::Harness(const Cubin& cubin)
     : fill_(load_kernel(cubin, "fill")),
       compare_(load_kernel(cubin, "compare")),
       add_checksum_(load_kernel(cubin, "add_checksum")),
-      ordinary_(load_kernel(cubin, "ordinary")) {
+      ordinary_(load_kernel(cubin, "ordinary")),
+      watch_(load_kernel(cubin, "watch")) {
   filler_.fill(0, stream());
 }
 
@@ -63,6 +65,11 @@ void Harness::flush_l2() const {
 }
 
 void Harness::launch_ordinary_kernel() const { launch(ordinary_, 1); }
+
+double Harness::longest_gap_us(double duration_us) const {
+  launch(watch_, 1, static_cast<std::uint64_t>(duration_us * 1e3), result_.address());
+  return static_cast<double>(result_.read<std::uint64_t>(stream())) / 1e3;
+}
 
 double Harness::elapsed_us(const std::function<void()>& enqueue) const {
   WT_CUDA(cuEventRecord(start_.get(), stream()));

@@ -2,6 +2,7 @@
 
 #include "kernels/launch_plan.hpp"
 #include "tuner/cuda_handles.hpp"
+#include "tuner/footprint.hpp"
 
 namespace wt {
 
@@ -33,13 +34,12 @@ class Harness {
   [[nodiscard]] std::uint64_t checksum(std::span<const std::pair<CUdeviceptr, std::size_t>> ranges) const;
   void flush_l2() const;
   void launch_ordinary_kernel() const;
+  [[nodiscard]] double longest_gap_us(double duration_us) const;
 
   // The time of what `enqueue` puts on the stream.
   double elapsed_us(const std::function<void()>& enqueue) const;
 
  private:
-  static constexpr std::size_t kColdBytes = 256 << 20;  // twice the largest L2
-
   template <class... Arguments>
   void launch(CUkernel kernel, std::int64_t items, Arguments... arguments) const;
 
@@ -48,7 +48,7 @@ class Harness {
   Event stop_ = make_event();
   DeviceBuffer result_{sizeof(Findings)};
   DeviceBuffer filler_{kColdBytes};
-  CUkernel fill_, compare_, add_checksum_, ordinary_;
+  CUkernel fill_, compare_, add_checksum_, ordinary_, watch_;
 };
 
 }  // namespace wt

@@ -25,10 +25,29 @@ void Measurer::drop_worker() {
   sent_cubins_.clear();
 }
 
+const Channel& Measurer::channel() {
+  if (!worker_) {
+    worker_.emplace("measure");
+    worker_->channel().send(
+        {"share", fmt::format("{}", sharing_.waits_for_idle), std::to_string(sharing_.memory_bytes)});
+  }
+  return worker_->channel();
+}
+
 Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std::function<void()>& meanwhile) {
+  std::optional<Answer> answer = ask_once(request, limit, meanwhile);
+  while (!answer) {
+    if (!rest(Seconds(0.05))) throw Interrupted();
+    answer = ask_once(request, limit, [] {});
+  }
+  return *answer;
+}
+
+std::optional<Measurer::Answer> Measurer::ask_once(const Message& request, Seconds limit,
+                                                   const std::function<void()>& meanwhile) {
   const auto lock = turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
-  if (!worker_) worker_.emplace("measure");
-  worker_->channel().send(request);
+  const auto machine_lock = machine_turn_ ? std::unique_lock(*machine_turn_) : std::unique_lock<TurnFile>();
+  channel().send(request);
   try {
     meanwhile();
   } catch (...) {
@@ -37,6 +56,7 @@ Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std:
   }
   const bool answered = worker_->channel().wait(limit);
   const auto reply = answered ? worker_->channel().receive() : std::nullopt;
+  if (reply && reply->front() == kGpuIsBusy) return std::nullopt;
 
   Answer answer;
   if (!answered) {
@@ -74,11 +94,15 @@ bool Measurer::is_shareable(int ordinal) { return demand({"is_shareable", std::t
 void Measurer::use_device(int ordinal, std::mutex& turn) {
   ordinal_ = ordinal;
   turn_ = &turn;
+  if (sharing_.takes_turns) machine_turn_.emplace(demand({"bus", std::to_string(ordinal)}).at(0));
+}
+
+void Measurer::await_idle(int ordinal) {
+  if (sharing_.waits_for_idle) demand({"await_idle", std::to_string(ordinal)});
 }
 
 void Measurer::warm_up(bool with_baseline) {
-  if (!worker_) worker_.emplace("measure");
-  worker_->channel().send({"warm_up", std::to_string(ordinal_), with_baseline ? "baseline" : ""});
+  channel().send({"warm_up", std::to_string(ordinal_), with_baseline ? "baseline" : ""});
 }
 
 void Measurer::set_problem(const Operation& operation, const Problem& problem, const Cubin& harness,

@@ -6,6 +6,8 @@
 
 #include "cache/records.hpp"
 #include "tuner/process.hpp"
+#include "tuner/sharing.hpp"
+#include "tuner/turn_file.hpp"
 
 namespace wt {
 
@@ -30,7 +32,7 @@ bool is_out_of_memory(std::string_view message);
 // Measures on one GPU, through a process that is replaced whenever a kernel faults or overruns the deadline.
 class Measurer {
  public:
-  explicit Measurer(Seconds deadline) : deadline_(deadline) {}
+  explicit Measurer(Seconds deadline, const Sharing& sharing = {}) : deadline_(deadline), sharing_(sharing) {}
 
   // This process never starts CUDA itself.
   std::vector<Gpu> list_gpus();
@@ -38,6 +40,8 @@ class Measurer {
   bool is_shareable(int ordinal);
   // Measurers of one GPU hold `turn` for each request, so that they never disturb each other's times.
   void use_device(int ordinal, std::mutex& turn);
+  // Where the run waits for an idle GPU, so does every request that uses it. This waits ahead of time.
+  void await_idle(int ordinal);
   // Starts the slow parts of the set-up, and does not wait for them.
   void warm_up(bool with_baseline);
 
@@ -63,6 +67,8 @@ class Measurer {
 
   Answer ask(
       const Message& request, Seconds limit, const std::function<void()>& meanwhile = [] {});
+  std::optional<Answer> ask_once(const Message& request, Seconds limit, const std::function<void()>& meanwhile);
+  const Channel& channel();
   void drop_worker();
   Message demand(const Message& request);
   void load_problem();
@@ -70,13 +76,18 @@ class Measurer {
 
   int ordinal_ = 0;
   std::mutex* turn_ = nullptr;
+  std::optional<TurnFile> machine_turn_;
   Seconds deadline_;
+  Sharing sharing_;
   std::optional<WorkerProcess> worker_;
   const Operation* operation_ = nullptr;
   Message problem_request_;
   bool problem_is_loaded_ = false;
   std::set<std::string> sent_cubins_;
 };
+
+// A reply in place of an outcome: the request must be made again later.
+inline constexpr const char* kGpuIsBusy = "busy";
 
 // The other side: `warptune --worker measure`.
 void run_measuring_worker();

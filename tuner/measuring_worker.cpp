@@ -22,9 +22,16 @@ class MeasuringWorker {
     try {
       if (request[0] == "gpus") return describe_gpus();
       if (request[0] == "is_shareable") return is_shareable(std::stoi(request[1]));
+      if (request[0] == "bus") return {name_of(Outcome::kOk), bus_of(std::stoi(request[1]))};
+      if (request[0] == "await_idle" || request[0] == "problem") watch(request[1]);
+      if (watch_ && !watch_->is_idle()) return {kGpuIsBusy};
+      if (request[0] == "await_idle") return {name_of(Outcome::kOk)};
+      const OwnWork own_work(watch_.get());
       if (request[0] == "problem") return set_problem(request);
       if (request[0] == "challenge") return challenge(request);
       return request[0] == "screen" ? screen(request) : compare(request);
+    } catch (const GpuIsBusy&) {
+      return {kGpuIsBusy};
     } catch (const Error& error) {
       // A fault stays with the context, so that every later call reports it.
       const bool faulted = harness_ && driver().cuStreamSynchronize(harness_->stream()) != CUDA_SUCCESS;
@@ -32,9 +39,16 @@ class MeasuringWorker {
     }
   }
 
+  void share(const Message& request) {
+    waits_for_idle_ = request[1] == "true";
+    if (const std::size_t bytes = std::stoull(request[2]); bytes > 0) limit_device_memory(bytes - kContextBytes);
+  }
+
   void warm_up(const Message& request) {
     if (!request[2].empty()) preloading_ = std::jthread([] { installed_library(); });
     try {
+      watch(request[1]);
+      const OwnWork own_work(watch_.get());
       start_device(request[1]);
     } catch (const Error&) {
       return;  // the first problem tries again, and reports it
@@ -59,6 +73,10 @@ class MeasuringWorker {
     WT_CUDA(cuDeviceGet(&device, ordinal));
     WT_CUDA(cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device));
     return {name_of(Outcome::kOk), fmt::format("{}", mode == CU_COMPUTEMODE_DEFAULT)};
+  }
+
+  void watch(const std::string& ordinal) {
+    if (waits_for_idle_ && !watch_) watch_ = std::make_unique<IdleWatch>(std::stoi(ordinal));
   }
 
   void start_device(const std::string& ordinal) {
@@ -132,7 +150,7 @@ class MeasuringWorker {
     return {name_of(Outcome::kOk), theirs->name, fmt::format("{}", times[1] / times[0])};
   }
 
-  [[nodiscard]] Timer timer() const { return {*bench_, *operation_, gpu_.value_or(Gpu())}; }
+  [[nodiscard]] Timer timer() const { return {*bench_, *operation_, gpu_.value_or(Gpu()), watch_.get()}; }
 
   std::string check_again(const Launcher& launch) {
     std::string complaint;
@@ -141,6 +159,8 @@ class MeasuringWorker {
   }
 
   std::jthread preloading_;
+  bool waits_for_idle_ = false;
+  std::unique_ptr<IdleWatch> watch_;
   std::optional<Gpu> gpu_;
   std::optional<Harness> harness_;
   OperationPtr operation_;
@@ -155,7 +175,9 @@ void run_measuring_worker() {
   const Channel channel(become_worker());
   MeasuringWorker worker;
   while (const auto request = channel.receive()) {
-    if (request->front() == "warm_up") {
+    if (request->front() == "share") {
+      worker.share(*request);
+    } else if (request->front() == "warm_up") {
       worker.warm_up(*request);
     } else {
       channel.send(worker.answer(*request));

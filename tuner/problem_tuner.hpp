@@ -14,6 +14,7 @@ struct TuneSettings {
   bool times_baseline = true;
   bool library_competes = true;
   std::optional<std::string> only;  // patterns of configs
+  Sharing sharing;
 };
 
 struct TuneResult {

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "base/error.hpp"
 
@@ -125,6 +126,12 @@ void catch_interrupts() {
 }
 
 void request_stop() { stop_requested = true; }
+
+bool rest(Seconds time) {
+  for (constexpr Seconds kStep{0.05}; time.count() > 0 && !stop_requested; time -= kStep)
+    std::this_thread::sleep_for(std::min(time, kStep));
+  return !stop_requested;
+}
 
 void check_interrupt() {
   if (stop_requested) throw Interrupted();

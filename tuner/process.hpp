@@ -63,5 +63,7 @@ struct Interrupted : std::exception {};
 void catch_interrupts();
 void request_stop();
 void check_interrupt();
+// Sleeps. False, and sooner, once the run is interrupted.
+bool rest(Seconds time);
 
 }  // namespace wt

@@ -7,7 +7,8 @@
 
 namespace wt {
 
-Timer::Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu) : bench_(bench) {
+Timer::Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu, IdleWatch* watch)
+    : bench_(bench), watch_(watch) {
   const Values call = bench.call(0);
   const double flops_per_us = static_cast<double>(operation.flops_per_clock(call)) * gpu.sms * gpu.clock_mhz;
   if (flops_per_us > 0) arithmetic_us_ = static_cast<double>(operation.flops(call)) / flops_per_us;
@@ -28,9 +29,12 @@ double Timer::sample_us(const Replay& replay, bool rests) const {
   constexpr double kRestPerArithmetic = 1.5;
   constexpr double kLeastRestUs = 100;  // the flush is about as long
   const Harness& harness = bench_.harness();
-  // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
-  harness.flush_l2();
-  const double total_us = harness.elapsed_us([&] { WT_CUDA(cuGraphLaunch(replay.graph.get(), harness.stream())); });
+  const auto replay_us = [&] {
+    // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
+    harness.flush_l2();
+    return harness.elapsed_us([&] { WT_CUDA(cuGraphLaunch(replay.graph.get(), harness.stream())); });
+  };
+  const double total_us = watch_ != nullptr ? watch_->undisturbed_us(harness, replay_us) : replay_us();
   const auto calls = static_cast<double>(replay.calls);
   const double rest_us = kRestPerArithmetic * std::min(arithmetic_us_ * calls, total_us) - kLeastRestUs;
   if (rests && rest_us > 0) std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(rest_us));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tuner/idle_watch.hpp"
 #include "tuner/paired_times.hpp"
 #include "tuner/workbench.hpp"
 
@@ -12,7 +13,7 @@ namespace wt {
 // rests after each sample, in proportion to the arithmetic.
 class Timer {
  public:
-  Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu);
+  Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu, IdleWatch* watch = nullptr);
 
   // One sample. `guess_us` sets how many calls it has, here and below.
   [[nodiscard]] double rough_us(const Launcher& launch, double guess_us) const;
@@ -33,6 +34,7 @@ class Timer {
   [[nodiscard]] double sample_us(const Replay& replay, bool rests = true) const;
 
   const Workbench& bench_;
+  IdleWatch* watch_;          // where other processes may use the GPU
   double arithmetic_us_ = 0;  // of one call, at the GPU's peak
 };
 

@@ -12,8 +12,7 @@ constexpr std::size_t kGuardBytes = 4096;
 // Enough calls that the start of a graph, a few microseconds, hardly shows in their mean.
 constexpr std::size_t kRotatingBytes = std::size_t{4} << 30;
 constexpr std::size_t kMaxCopies = 128;
-constexpr std::size_t kExpectedBytes = 16;  // the size of `Expected`
-constexpr unsigned char kPoison = 0xFF;     // NaN in every floating-point type
+constexpr unsigned char kPoison = 0xFF;  // NaN in every floating-point type
 
 std::size_t round_up(std::size_t bytes) { return (bytes + kGuardBytes - 1) / kGuardBytes * kGuardBytes; }
 
@@ -59,11 +58,13 @@ Workbench::Tensor Workbench::lay_out(std::size_t index, Placement placement) {
 
 void Workbench::allocate(Placement placement) {
   std::size_t rotating_bytes = 0;
-  for (const Tensor& tensor : tensors_) rotating_bytes += tensor.argument->in_l2 ? 0 : tensor.bytes;
+  std::size_t check_bytes = 0;
+  for (const Tensor& tensor : tensors_) {
+    rotating_bytes += tensor.argument->in_l2 ? 0 : tensor.bytes;
+    if (tensor.access != Access::kIn) check_bytes += tensor.bytes + tensor.bytes / tensor.dtype.bytes * kExpectedBytes;
+  }
   if (placement.rotates) {
-    std::size_t free_bytes = 0;
-    std::size_t total_bytes = 0;
-    WT_CUDA(cuMemGetInfo(&free_bytes, &total_bytes));
+    const std::size_t free_bytes = std::max(available_device_memory(), check_bytes) - check_bytes;
     copies_ = std::clamp<std::size_t>(std::min(kRotatingBytes, free_bytes / 2) / (rotating_bytes + 1), 1, kMaxCopies);
   }
 

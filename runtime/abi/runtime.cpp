@@ -2,14 +2,15 @@
 #include <warptune/runtime.h>
 
 #include "base/error.hpp"
-#include "runtime/prepared_operation.hpp"
+#include "runtime/live_table.hpp"
+#include "runtime/miss_log.hpp"
 
-struct warptune_table {
-  std::shared_ptr<const wt::Table> table;
+struct warptune_table : wt::LiveTable {
+  using LiveTable::LiveTable;
 };
 
-struct warptune_operation : wt::PreparedOperation {
-  using PreparedOperation::PreparedOperation;
+struct warptune_operation {
+  std::shared_ptr<wt::LiveOperation> live;
 };
 
 namespace {
@@ -56,9 +57,16 @@ wt::Winner to_winner(const warptune_entry& entry) {
           .library = entry.library != nullptr ? entry.library : ""};
 }
 
-void publish(wt::Table table, warptune_table** handle) {
+template <class Source>
+void publish(Source source, warptune_table** handle) {
   not_null(handle, "table");
-  *handle = new warptune_table{std::make_shared<const wt::Table>(std::move(table))};
+  wt::record_misses_by_default();
+  *handle = new warptune_table(std::move(source));
+}
+
+template <class T>
+std::optional<T> unless_null(const char* text) {
+  return text != nullptr ? std::optional<T>(text) : std::nullopt;
 }
 
 }  // namespace
@@ -66,7 +74,7 @@ void publish(wt::Table table, warptune_table** handle) {
 const char* warptune_last_error() { return last_error().c_str(); }
 
 warptune_status warptune_open(const char* path, warptune_table** table) {
-  return guarded([&] { publish(wt::read_table(path != nullptr ? std::optional(path) : std::nullopt), table); });
+  return guarded([&] { publish(unless_null<wt::fs::path>(path), table); });
 }
 
 warptune_status warptune_open_entries(const warptune_entry* entries, size_t count, warptune_table** table) {
@@ -78,14 +86,31 @@ warptune_status warptune_open_entries(const warptune_entry* entries, size_t coun
   });
 }
 
+warptune_status warptune_reload(warptune_table* table, const char* version) {
+  return guarded([&] { not_null(table, "table")->reload(unless_null<std::string>(version)); });
+}
+
+warptune_status warptune_table_version(const warptune_table* table, char* version) {
+  return guarded([&] {
+    not_null(version, "version");
+    version[not_null(table, "table")->version().copy(version, WARPTUNE_VERSION_SIZE - 1)] = '\0';
+  });
+}
+
+warptune_status warptune_record_misses(const char* folder) {
+  return guarded([&] { wt::record_misses(unless_null<wt::fs::path>(folder)); });
+}
+
+warptune_status warptune_save_misses() { return guarded(wt::save_misses); }
+
 void warptune_close(warptune_table* table) { delete table; }
 
 warptune_status warptune_prepare(const warptune_table* table, const char* op, const char* options,
                                  warptune_operation** operation) {
   return guarded([&] {
     not_null(operation, "operation");
-    *operation =
-        new warptune_operation(not_null(table, "table")->table, not_null(op, "op"), options != nullptr ? options : "");
+    *operation = new warptune_operation{
+        not_null(table, "table")->prepare(not_null(op, "op"), options != nullptr ? options : "")};
   });
 }
 
@@ -93,13 +118,14 @@ void warptune_release(warptune_operation* operation) { delete operation; }
 
 warptune_status warptune_launch(const warptune_operation* operation, const warptune_argument* arguments, size_t count,
                                 warptune_stream stream) {
-  return guarded([&] { not_null(operation, "operation")->launch(array_of(arguments, count, "arguments"), stream); });
+  return guarded(
+      [&] { not_null(operation, "operation")->live->launch(array_of(arguments, count, "arguments"), stream); });
 }
 
 warptune_status warptune_select(const warptune_operation* operation, const warptune_argument* arguments, size_t count,
                                 warptune_selection* selection) {
   return guarded([&] {
     not_null(selection, "selection");
-    *selection = not_null(operation, "operation")->select(array_of(arguments, count, "arguments"));
+    *selection = not_null(operation, "operation")->live->select(array_of(arguments, count, "arguments"));
   });
 }

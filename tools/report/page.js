@@ -1,6 +1,6 @@
 "use strict";
 
-const sections = JSON.parse(document.getElementById("data").textContent);
+let sections;
 const sectionMenu = document.getElementById("section"), problemMenu = document.getElementById("problem");
 
 function summary({problems, baseline}) {
@@ -28,16 +28,27 @@ function showProblem(chosen) {
   listRejections(results, chosen);
 }
 
-function showSection() {
+function showSection(wanted) {
   const results = sections[sectionMenu.selectedIndex];
   document.getElementById("summary").textContent = summary(results);
   problemMenu.replaceChildren(...results.problems.map(problem => new Option(problem.name)));
   problemMenu.onchange = () => showProblem(results.problems[problemMenu.selectedIndex]);
   listWinners(results, showProblem);
-  showProblem(results.problems.find(problem => problem.time_us) ?? results.problems[0]);
+  const {problems} = results;
+  showProblem(problems.find(problem => problem.name === wanted) ?? problems.find(problem => problem.time_us) ?? problems[0]);
+}
+
+// It keeps the reader's place.
+function showReport(data) {
+  const section = sectionMenu.value, problem = problemMenu.value;
+  sections = data;
+  sectionMenu.replaceChildren(...sections.map(({op, gpu, gpu_sms}) => new Option(`${op} on ${gpu}, ${gpu_sms} SMs`)));
+  sectionMenu.selectedIndex = Math.max([...sectionMenu.options].findIndex(option => option.value === section), 0);
+  document.querySelector("main").hidden = !sections.length;
+  if (sections.length) showSection(problem);
+  else document.getElementById("summary").textContent = "Nothing has been tuned yet.";
 }
 
 document.getElementById("licence").textContent = document.getElementById("licence-text").textContent;
-sectionMenu.append(...sections.map(({op, gpu, gpu_sms}) => new Option(`${op} on ${gpu}, ${gpu_sms} SMs`)));
-sectionMenu.onchange = showSection;
-showSection();
+sectionMenu.onchange = () => showSection();
+showReport(JSON.parse(document.getElementById("data").textContent));

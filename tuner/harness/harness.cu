@@ -1,4 +1,5 @@
 // Fills inputs and judges outputs, for tensors of any dtype.
+#include "common/clock.cuh"
 #include "common/random.cuh"
 
 template <class Action>
@@ -79,3 +80,16 @@ extern "C" __global__ void add_checksum(const uint4* data, int64 count, uint64* 
 
 // Stands for a neighbour that knows nothing of dependent launch.
 extern "C" __global__ void ordinary() {}
+
+// Watches the clock for a while, and reports the longest time for which it was not running.
+extern "C" __global__ void watch(uint64 duration_ns, uint64* longest_gap_ns) {
+  if (threadIdx.x != 0) return;
+  const uint64 start = wall_clock_ns();
+  uint64 last = start, longest = 0;
+  for (uint64 turn = 0; turn < duration_ns && last - start < duration_ns; ++turn) {
+    const uint64 now = wall_clock_ns();
+    longest = now - last > longest ? now - last : longest;
+    last = now;
+  }
+  *longest_gap_ns = longest;
+}

@@ -12,6 +12,7 @@ extern "C" {
 
 #define WARPTUNE_API __attribute__((visibility("default")))
 #define WARPTUNE_MAX_RANK 6
+#define WARPTUNE_VERSION_SIZE 17 /* 16 digits and the null */
 
 typedef enum warptune_status {
   WARPTUNE_OK = 0,
@@ -88,6 +89,20 @@ WARPTUNE_API warptune_status warptune_open(const char* path, warptune_table** ta
 
 /* A table with no file. Its kernels are compiled on first use. */
 WARPTUNE_API warptune_status warptune_open_entries(const warptune_entry* entries, size_t count, warptune_table** table);
+
+/* Reads the file again, and moves the table's operations to it while other threads go on launching. Graphs keep the
+ * kernels that they captured. With a `version`, it takes that one or fails. After a failure nothing has changed. */
+WARPTUNE_API warptune_status warptune_reload(warptune_table* table, const char* version);
+
+/* Tables with the same version launch the same kernels. `version` has room for WARPTUNE_VERSION_SIZE characters. */
+WARPTUNE_API warptune_status warptune_table_version(const warptune_table* table, char* version);
+
+/* Counts this process's launches of shapes that have no measured winner, in a file of its own in `folder`. A thread
+ * keeps that file current. Null stops it. Until this is called, WARPTUNE_MISSES names the folder. */
+WARPTUNE_API warptune_status warptune_record_misses(const char* folder);
+
+/* Writes that file now. */
+WARPTUNE_API warptune_status warptune_save_misses(void);
 
 /* Operations that came from the table, and graphs that hold its kernels, go on working. */
 WARPTUNE_API void warptune_close(warptune_table* table);

@@ -3,6 +3,7 @@
 
 #include <warptune/runtime.h>
 
+#include <array>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -45,6 +46,10 @@ inline Argument tensor(const char* name, const void* data, warptune_dtype dtype,
 
 inline Argument number(const char* name, double value) { return {name, nullptr, 0, 0, {}, {}, value}; }
 
+inline void record_misses(const std::string& folder) { check(warptune_record_misses(folder.c_str())); }
+inline void stop_recording_misses() { check(warptune_record_misses(nullptr)); }
+inline void save_misses() { check(warptune_save_misses()); }
+
 class Operation {
  public:
   explicit Operation(warptune_operation* handle) : handle_(handle, warptune_release) {}
@@ -83,6 +88,15 @@ class Table {
     warptune_operation* operation = nullptr;
     check(warptune_prepare(handle_.get(), op.c_str(), options.c_str(), &operation));
     return Operation(operation);
+  }
+
+  void reload() const { check(warptune_reload(handle_.get(), nullptr)); }
+  void reload(const std::string& version) const { check(warptune_reload(handle_.get(), version.c_str())); }
+
+  [[nodiscard]] std::string version() const {
+    std::array<char, WARPTUNE_VERSION_SIZE> text{};
+    check(warptune_table_version(handle_.get(), text.data()));
+    return text.data();
   }
 
  private:

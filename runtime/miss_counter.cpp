@@ -1,0 +1,124 @@
+#include "runtime/miss_counter.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+
+namespace wt {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+std::uint64_t hash_of(const MissSource& source, const Values& call) {
+  std::uint64_t hash = source.seed;
+  for (const auto& [index, name] : source.dimensions) {
+    hash = (hash ^ static_cast<std::uint64_t>(call[slot::dimension(index)])) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  }
+  return hash | 1ULL << 63;  // 0 marks a free place
+}
+
+}  // namespace
+
+const MissSource& MissSource::of(const Operation& operation, const Options& options) {
+  MissSource source{operation.name, options_text(operation, options)};
+  std::string key = source.op + " " + source.options;
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
+    if (operation.dimensions[i].lookup == LookupRole::kIgnored) continue;
+    source.dimensions.emplace_back(i, operation.dimensions[i].name);
+    key += fmt::format(" {}:{}", i, operation.dimensions[i].name);
+  }
+  source.seed = hash_bytes(key);
+
+  static std::mutex mutex;
+  static auto& sources = *new std::map<std::string, MissSource>;  // the record is written during exit
+  const std::lock_guard lock(mutex);
+  return sources.try_emplace(key, std::move(source)).first->second;
+}
+
+bool MissCounter::Bucket::add_to_known(std::uint64_t hash, std::int64_t count) {
+  for (std::size_t way = 0; way < kWays; ++way) {
+    if (hashes[way].load(kRelaxed) != hash) continue;
+    calls[way].fetch_add(count, kRelaxed);
+    return true;
+  }
+  return false;
+}
+
+void MissCounter::Bucket::admit(std::uint64_t hash, std::int64_t count, const Shape& shape) {
+  const auto strength = [&](std::size_t way) {
+    return shapes[way].source ? calls[way].load(kRelaxed) - shapes[way].wear : -1;
+  };
+  std::size_t weakest = 0;
+  for (std::size_t way = 1; way < kWays; ++way) weakest = strength(way) < strength(weakest) ? way : weakest;
+  if (strength(weakest) >= count) {
+    shapes[weakest].wear += count;
+    return;
+  }
+  shapes[weakest] = shape;
+  calls[weakest].store(count, kRelaxed);
+  hashes[weakest].store(hash, kRelaxed);
+}
+
+void MissCounter::Bucket::lock() const {
+  while (is_held.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+}
+
+void MissCounter::count(const MissSource& source, const Values& call, bool is_captured) {
+  const std::uint64_t hash = hash_of(source, call);
+  const std::int64_t count = is_captured ? kCapturedCalls : 1;
+  Bucket& bucket = buckets_[hash % (kCapacity / kWays)];
+  if (bucket.add_to_known(hash, count)) return;
+
+  // A launch would rather go uncounted than wait. A capture may not come again.
+  if (bucket.is_held.test_and_set(std::memory_order_acquire)) {
+    if (!is_captured) return;
+    bucket.lock();
+  }
+  const std::lock_guard held(bucket, std::adopt_lock);
+  if (bucket.add_to_known(hash, count)) return;
+  Shape shape{&source};
+  for (const auto& [index, name] : source.dimensions) shape.dimensions[index] = call[slot::dimension(index)];
+  bucket.admit(hash, count, shape);
+}
+
+void MissCounter::age() {
+  for (Bucket& bucket : buckets_) {
+    const std::lock_guard held(bucket);
+    for (std::size_t way = 0; way < kWays; ++way) bucket.shapes[way].wear = bucket.calls[way].load(kRelaxed);
+  }
+}
+
+std::int64_t MissCounter::total_calls() const {
+  std::int64_t total = 0;
+  for (const Bucket& bucket : buckets_) {
+    for (const auto& calls : bucket.calls) total += calls.load(kRelaxed);
+  }
+  return total;
+}
+
+std::vector<ShapeRow> MissCounter::rows() const {
+  std::vector<ShapeRow> rows;
+  for (const Bucket& bucket : buckets_) {
+    std::unique_lock held(bucket);
+    const std::array shapes = bucket.shapes;
+    std::array<std::int64_t, kWays> calls{};
+    for (std::size_t way = 0; way < kWays; ++way) calls[way] = bucket.calls[way].load(kRelaxed);
+    held.unlock();
+
+    for (std::size_t way = 0; way < kWays && shapes[way].source != nullptr; ++way) {
+      const MissSource& source = *shapes[way].source;
+      std::string problem;
+      for (const auto& [index, name] : source.dimensions)
+        problem += fmt::format("{}={} ", name, shapes[way].dimensions[index]);
+      rows.push_back({source.op, problem + source.options, calls[way]});
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater(), &ShapeRow::calls);
+  return rows;
+}
+
+}  // namespace wt
