@@ -33,6 +33,8 @@ def compiled(function: Call, **options: Any) -> Call:
     @functools.cache
     def compile_once() -> Any:  # importing the compiler takes seconds, which a run without this arm is spared
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
+        # Inductor times its kernels' configs, which a `--check` on a shared GPU must not settle for later runs.
+        torch._inductor.config.autotune_local_cache = False
         return torch.compile(function, dynamic=False, fullgraph=True, **options)
 
     return lambda *positional, **named: compile_once()(*positional, **named)

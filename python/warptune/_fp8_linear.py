@@ -9,10 +9,9 @@ from torch.compiler import is_dynamo_compiling
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from warptune._gemm import gemm, gemm_gradients
-from warptune._linear import Linear, suits_gemm
+from warptune._linear import Linear, Shortcut, suits_gemm
 from warptune._quantize import quantize_fp8
-from warptune._recording import Function
-from warptune._torch import WatchedParameter, plain_signature, refuse_tangents
+from warptune._torch import WatchedParameter, refuse_tangents
 
 
 class Fp8Linear(Linear):
@@ -26,12 +25,13 @@ class Fp8Linear(Linear):
         (weight, bias), stored = self._weight_and_bias(), self._buffers
         if not is_dynamo_compiling():
             if not _is_current(weight, stored.get("fp8_values")):
+                if self.obstacle(weight, bias):  # such as a tracer's stand-in, which must not cost the copy
+                    return torch.nn.functional.linear(input, weight, bias)
                 self.quantize()
-            elif not torch.is_autocast_enabled():
-                values, scales = stored["fp8_values"], stored["fp8_scales"]
-                call = (input, weight, bias, values, scales, self.max_rows, self.constant_weights)
-                if (signature := plain_signature(call, {})) and (y := _FP8.run(signature, call, {})) is not None:
-                    return y
+            values, scales = stored["fp8_values"], stored["fp8_scales"]
+            call = (input, weight, bias, values, scales, self.max_rows, self.constant_weights)
+            if (y := _FP8.try_plain(call)) is not None:
+                return y
         if not (self._takes(input, weight, bias) and _fits(weight, stored.get("fp8_values"))):
             return torch.nn.functional.linear(input, weight, bias)
         refuse_tangents({"input": input, "weight": weight, "bias": bias})
@@ -131,7 +131,6 @@ def _multiply(
     max_rows: int | None,
     constant: bool,
 ) -> Tensor | None:
-    """None leaves the call to the slower road."""
     if not (isinstance(input, Tensor) and input.is_contiguous() and suits_gemm(input, weight, bias, max_rows)):
         return None
     x, x_scale = quantize_fp8(input, scales="row")
@@ -139,7 +138,7 @@ def _multiply(
     return gemm(x, w, bias=bias, x_scale=x_scale, w_scale=w_scale, out_dtype=input.dtype, constant_weights=constant)
 
 
-_FP8 = Function(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows", "constant"))
+_FP8 = Shortcut(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows", "constant"))
 
 
 @torch.library.custom_op("warptune::fp8_linear", mutates_args=())

@@ -24,10 +24,9 @@ class Linear(torch.nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         weight, bias = self._weight_and_bias()
-        if not is_dynamo_compiling() and not torch.is_autocast_enabled():
-            call = (input, weight, bias, self.max_rows, self.constant_weights)
-            if (signature := plain_signature(call, {})) and (y := _LINEAR.run(signature, call, {})) is not None:
-                return y
+        call = (input, weight, bias, self.max_rows, self.constant_weights)
+        if not is_dynamo_compiling() and (y := _LINEAR.try_plain(call)) is not None:
+            return y
         if not self._takes(input, weight, bias):
             return torch.nn.functional.linear(input, weight, bias)
         return gemm(input.contiguous(), weight, bias=bias, constant_weights=self.constant_weights)
@@ -52,6 +51,14 @@ class Linear(torch.nn.Linear):
             and suits_gemm(input, weight, bias, self.max_rows)
             and not (torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") != weight.dtype)
         )
+
+
+class Shortcut(Function):
+    """A layer's usual call, whose checks are recorded with it. Its body returns None for any other."""
+
+    def try_plain(self, call: tuple[Any, ...]) -> Tensor | None:
+        signature = None if torch.is_autocast_enabled() else plain_signature(call, {})
+        return self.run(signature, call, {}) if signature else None
 
 
 def suits_gemm(input: Tensor, weight: Tensor, bias: Tensor | None, max_rows: int | None) -> bool:
@@ -79,10 +86,9 @@ def _is_plain(tensor: Any) -> bool:
 
 
 def _linear(input: Any, weight: Tensor, bias: Tensor | None, max_rows: int | None, constant: bool) -> Tensor | None:
-    """None leaves the call to the slower road."""
     if not (isinstance(input, Tensor) and input.is_contiguous() and suits_gemm(input, weight, bias, max_rows)):
         return None
     return gemm(input, weight, bias=bias, constant_weights=constant)
 
 
-_LINEAR = Function(_linear, (), ("input", "weight", "bias", "max_rows", "constant"))
+_LINEAR = Shortcut(_linear, (), ("input", "weight", "bias", "max_rows", "constant"))
