@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/types.cuh"
+
 // The GPU's wall clock. It goes on while another process has the GPU.
 __device__ inline uint64 wall_clock_ns() {
   uint64 time;
