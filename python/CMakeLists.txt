@@ -13,6 +13,9 @@ set(in_package COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY warptune DESTINATION . ${in_package} PATTERN __pycache__ EXCLUDE)
 install(TARGETS _native DESTINATION warptune ${in_package})
 install(TARGETS warptune DESTINATION warptune/bin ${in_package})
+if(TARGET warptune-service)
+  install(TARGETS warptune-service DESTINATION warptune/bin OPTIONAL ${in_package})
+endif()
 install(FILES "$<TARGET_FILE:runtime>" DESTINATION "warptune/${CMAKE_INSTALL_LIBDIR}"
         RENAME "$<TARGET_SONAME_FILE_NAME:runtime>" ${in_package})
 

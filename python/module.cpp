@@ -1,4 +1,5 @@
 // warptune._native: hands any operation's tensors to libruntime.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -25,14 +26,31 @@ void define(nb::module_& module) {
   // Replays are cached until the process ends, and torch's registry of operators keeps that cache alive.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
   module.attr("version") = WARPTUNE_VERSION;
   nb::class_<warptune::Operation>(module, "Operation");  // NOLINT(bugprone-unused-raii): it registers the type
   nb::class_<warptune::Table>(module, "Table")
       .def(nb::init<>())
       .def(nb::init<const std::string&>())
-      .def("prepare", [](const warptune::Table& table, const std::string& op, const std::string& options) {
-        return table.prepare(op, options);
-      });
+      .def(
+          "prepare",
+          [](const warptune::Table& table, const std::string& op, const std::string& options) {
+            return table.prepare(op, options);
+          },
+          without_gil)
+      .def(
+          "reload",
+          [](const warptune::Table& table, const std::optional<std::string>& version) {
+            version ? table.reload(*version) : table.reload();
+          },
+          nb::arg().none(), without_gil)
+      .def("version", &warptune::Table::version, without_gil);
+  module.def(
+      "record_misses",
+      [](const std::optional<std::string>& folder) {
+        folder ? warptune::record_misses(*folder) : warptune::stop_recording_misses();
+      },
+      nb::arg().none(), without_gil);
   nb::class_<Framework>(module, "Framework")
       .def(nb::init<nb::type_object, nb::tuple, nb::type_object, nb::callable, nb::callable>())
       .def("signature", &Framework::signature);

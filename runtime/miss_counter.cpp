@@ -11,6 +11,8 @@ namespace wt {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
+// Only one in so many launches competes for a place that is taken, which keeps the others cheap.
+constexpr std::int64_t kLots = 8;
 
 std::uint64_t hash_of(const MissSource& source, const Values& call) {
   std::uint64_t hash = source.seed;
@@ -48,19 +50,22 @@ bool MissCounter::Bucket::add_to_known(std::uint64_t hash, std::int64_t count) {
   return false;
 }
 
-void MissCounter::Bucket::admit(std::uint64_t hash, std::int64_t count, const Shape& shape) {
-  const auto strength = [&](std::size_t way) {
-    return shapes[way].source ? calls[way].load(kRelaxed) - shapes[way].wear : -1;
-  };
-  std::size_t weakest = 0;
-  for (std::size_t way = 1; way < kWays; ++way) weakest = strength(way) < strength(weakest) ? way : weakest;
-  if (strength(weakest) >= count) {
-    shapes[weakest].wear += count;
-    return;
+bool MissCounter::Bucket::draws_lot() {
+  const std::uint32_t next = dice.load(kRelaxed) * 1664525 + 1013904223;
+  dice.store(next, kRelaxed);
+  return (next >> 24) % kLots == 0;
+}
+
+std::optional<std::size_t> MissCounter::Bucket::contest(std::int64_t count) {
+  std::size_t way = 0;
+  if (!is_full()) {
+    while (hashes[way].load(kRelaxed) != 0) ++way;
+    return way;
   }
-  shapes[weakest] = shape;
-  calls[weakest].store(count, kRelaxed);
-  hashes[weakest].store(hash, kRelaxed);
+  const auto strength = [&](std::size_t place) { return calls[place].load(kRelaxed) - wear[place]; };
+  for (std::size_t other = 1; other < kWays; ++other) way = strength(other) < strength(way) ? other : way;
+  wear[way] += count;
+  return strength(way) < 0 ? std::optional(way) : std::nullopt;
 }
 
 void MissCounter::Bucket::lock() const {
@@ -73,6 +78,7 @@ void MissCounter::count(const MissSource& source, const Values& call, bool is_ca
   Bucket& bucket = buckets_[hash % (kCapacity / kWays)];
   if (bucket.add_to_known(hash, count)) return;
 
+  if (!is_captured && bucket.is_full() && !bucket.draws_lot()) return;
   // A launch would rather go uncounted than wait. A capture may not come again.
   if (bucket.is_held.test_and_set(std::memory_order_acquire)) {
     if (!is_captured) return;
@@ -80,15 +86,20 @@ void MissCounter::count(const MissSource& source, const Values& call, bool is_ca
   }
   const std::lock_guard held(bucket, std::adopt_lock);
   if (bucket.add_to_known(hash, count)) return;
-  Shape shape{&source};
+  const auto way = bucket.contest(count);
+  if (!way) return;
+  Shape& shape = bucket.shapes[*way];
+  shape.source = &source;
   for (const auto& [index, name] : source.dimensions) shape.dimensions[index] = call[slot::dimension(index)];
-  bucket.admit(hash, count, shape);
+  bucket.wear[*way] = 0;
+  bucket.calls[*way].store(count, kRelaxed);
+  bucket.hashes[*way].store(hash, kRelaxed);
 }
 
 void MissCounter::age() {
   for (Bucket& bucket : buckets_) {
     const std::lock_guard held(bucket);
-    for (std::size_t way = 0; way < kWays; ++way) bucket.shapes[way].wear = bucket.calls[way].load(kRelaxed);
+    for (std::size_t way = 0; way < kWays; ++way) bucket.wear[way] = bucket.calls[way].load(kRelaxed);
   }
 }
 

@@ -40,17 +40,21 @@ class MissCounter {
   struct Shape {
     const MissSource* source = nullptr;
     Dimensions dimensions{};
-    std::int64_t wear = 0;  // calls of other shapes that wanted its place
   };
 
   struct alignas(64) Bucket {
     std::array<std::atomic<std::uint64_t>, kWays> hashes{};
     std::array<std::atomic<std::int64_t>, kWays> calls{};
-    mutable std::atomic_flag is_held;  // guards `shapes`
+    std::atomic<std::uint32_t> dice = 0;
+    mutable std::atomic_flag is_held;        // guards the rest
+    std::array<std::int64_t, kWays> wear{};  // calls of other shapes that wanted the place
     std::array<Shape, kWays> shapes;
 
     bool add_to_known(std::uint64_t hash, std::int64_t count);
-    void admit(std::uint64_t hash, std::int64_t count, const Shape& shape);
+    [[nodiscard]] bool is_full() const { return hashes.back().load(std::memory_order_relaxed) != 0; }
+    bool draws_lot();
+    // A place that is free, or whose shape has had fewer calls than its rivals.
+    std::optional<std::size_t> contest(std::int64_t count);
     void lock() const;
     void unlock() const { is_held.clear(std::memory_order_release); }
   };

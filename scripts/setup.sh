@@ -3,7 +3,7 @@
 build_packages=(g++ cmake ninja-build libsqlite3-dev zlib1g-dev libboost-program-options-dev libfmt-dev
   libtomlplusplus-dev nlohmann-json3-dev libxxhash-dev tao-pegtl-dev libcsv-dev libjs-chart.js pkg-config libcpp-httplib-dev
   libssl-dev libbrotli-dev)
-test_packages=(catch2 librapidcheck-dev procps curl openssl git python3 python3-dev python3-venv)
+test_packages=(catch2 librapidcheck-dev procps openssl iproute2 slurmctld slurmd slurm-client munge git python3 python3-dev python3-venv)
 if grep -qsx ID=debian /etc/os-release; then test_packages+=(chromium); fi # Ubuntu's only installs a snap
 
 venv="$root/.deps/venv"

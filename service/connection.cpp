@@ -7,7 +7,7 @@
 namespace wt {
 
 Connection::Connection(int socket, SSL_CTX* tls)
-    : socket_(socket), channel_(BIO_new_socket(socket, BIO_NOCLOSE), BIO_free_all), allowance_(kMaxHeaderBytes) {
+    : socket_(socket), channel_(BIO_new_socket(socket, BIO_NOCLOSE), BIO_free_all) {
   BIO_socket_nbio(socket, 1);
   if (tls == nullptr) return;
   BIO* secure = BIO_new_ssl(tls, 0);
@@ -31,14 +31,21 @@ int Connection::transfer(const std::function<int()>& attempt, Clock::time_point 
   }
 }
 
+bool Connection::fill(Clock::time_point deadline) {
+  if (!unread_.empty()) return true;
+  const int count = transfer([&] { return BIO_read(channel_.get(), buffer_.data(), std::ssize(buffer_)); }, deadline);
+  unread_ = {buffer_.data(), static_cast<std::size_t>(std::max(count, 0))};
+  return count > 0;
+}
+
+bool Connection::await_request(std::chrono::milliseconds patience) {
+  start_ = Clock::now();
+  allowance_ = kMaxHeaderBytes;
+  return fill(start_ + patience);
+}
+
 ssize_t Connection::read(char* bytes, std::size_t size) {
-  if (allowance_ == 0) return -1;
-  if (unread_.empty()) {
-    const int count =
-        transfer([&] { return BIO_read(channel_.get(), buffer_.data(), std::ssize(buffer_)); }, start_ + kRequestTime);
-    if (count < 0) return -1;
-    unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
-  }
+  if (allowance_ == 0 || !fill(start_ + kRequestTime)) return -1;
   const std::size_t count = unread_.copy(bytes, std::min(size, allowance_));
   unread_.remove_prefix(count);
   allowance_ -= count;
@@ -55,9 +62,8 @@ ssize_t Connection::write(const char* bytes, std::size_t size) {
   return static_cast<ssize_t>(size);
 }
 
-void Connection::end(bool has_unread_input) {
+void Connection::drain() {
   channel_.reset();
-  if (!has_unread_input) return;
   shutdown(socket_.get(), SHUT_WR);
   const auto deadline = Clock::now() + std::chrono::seconds(1);
   while (wait(true, deadline) && recv(socket_.get(), buffer_.data(), buffer_.size(), 0) > 0) continue;

@@ -15,10 +15,11 @@ class Connection : public httplib::Stream {
  public:
   Connection(int socket, SSL_CTX* tls);
 
-  // At first there is room for the headers only.
+  // False if the client has hung up, or sends nothing for so long. It then has room for the headers only.
+  bool await_request(std::chrono::milliseconds patience);
   void allow(std::size_t bytes) { allowance_ = bytes; }
   // Closing with input unread would reset the connection, and the client might never see the answer.
-  void end(bool has_unread_input);
+  void drain();
 
   ssize_t read(char* bytes, std::size_t size) override;
   ssize_t write(const char* bytes, std::size_t size) override;
@@ -33,12 +34,13 @@ class Connection : public httplib::Stream {
   using Clock = std::chrono::steady_clock;
 
   [[nodiscard]] bool wait(bool for_input, Clock::time_point deadline) const;
+  bool fill(Clock::time_point deadline);
   int transfer(const std::function<int()>& attempt, Clock::time_point deadline) const;
 
   Descriptor socket_;
   std::unique_ptr<BIO, decltype(&BIO_free_all)> channel_;
-  Clock::time_point start_ = Clock::now();
-  std::size_t allowance_;
+  Clock::time_point start_;  // of the request
+  std::size_t allowance_ = 0;
   std::array<char, 4096> buffer_;
   std::string_view unread_;
 };

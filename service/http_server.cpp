@@ -1,14 +1,14 @@
 #include "service/http_server.hpp"
 
 #include "base/error.hpp"
-#include "service/connection.hpp"
 #include "service/limits.hpp"
 #include "service/log.hpp"
 
 namespace wt {
 namespace {
 
-constexpr std::size_t kThreads = 32;
+constexpr std::size_t kThreads = 64;
+constexpr std::chrono::seconds kIdleTime{1};
 
 void answer_exception(const httplib::Request& /*request*/, httplib::Response& response,
                       const std::exception_ptr& thrown) {
@@ -48,6 +48,8 @@ HttpServer::HttpServer(Gate gate, const std::optional<Certificate>& certificate)
   }
   new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
   set_tcp_nodelay(true);
+  set_keep_alive_timeout(kIdleTime.count());
+  set_keep_alive_max_count(std::numeric_limits<int>::max());
   // The library's default would let a second server share the port.
   set_socket_options([](socket_t socket) {
     const int yes = 1;
@@ -97,19 +99,35 @@ std::string HttpServer::start(Address address) {
   return ServiceUrl{tls_ != nullptr, address}.origin();
 }
 
-bool HttpServer::process_and_close_socket(socket_t socket) {
-  Connection connection(socket, tls_.get());
-  bool may_have_more = true;
+bool HttpServer::answer_request(Connection& connection, bool is_last) {
+  bool is_plain_get = false;
   bool is_closed = false;
-  const bool succeeded = process_request(connection, true, is_closed, [&](httplib::Request& request) {
-    may_have_more = request.method != "GET";
+  const bool succeeded = process_request(connection, is_last, is_closed, [&](httplib::Request& request) {
+    is_plain_get =
+        request.method == "GET" && !request.has_header("Content-Length") && !request.has_header("Transfer-Encoding");
+    if (!is_plain_get) {
+      request.headers.erase("Connection");
+      request.set_header("Connection", "close");
+    }
     connection.allow(kMaxBodyBytes);
     // Either would let a small request cost much work.
     request.headers.erase("Accept-Encoding");
     request.ranges.clear();
   });
-  connection.end(may_have_more);
-  return succeeded;
+  if (!is_plain_get) connection.drain();
+  return succeeded && is_plain_get && !is_closed && !is_last;
+}
+
+bool HttpServer::process_and_close_socket(socket_t socket) {
+  Connection connection(socket, tls_.get());
+  ++connections_;
+  std::chrono::seconds patience = kRequestTime;
+  while (connection.await_request(patience) &&
+         answer_request(connection, connections_ > kThreads / 2 || svr_sock_ == INVALID_SOCKET)) {
+    patience = kIdleTime;
+  }
+  --connections_;
+  return true;
 }
 
 }  // namespace wt

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cache/json.hpp"
+#include "service/connection.hpp"
 #include "service/gate.hpp"
 
 namespace wt {
@@ -16,8 +17,8 @@ struct Certificate {
 
 void answer(httplib::Response& response, int status, const Json& body);
 
-// Answers one request on each connection. So the body of a refused request is never taken for another request, and an
-// idle client holds no thread.
+// A connection ends after any request that may have a body, so that an unread body is never taken for another request.
+// Others stay open only while threads are to spare.
 class HttpServer : public httplib::Server {
  public:
   HttpServer(Gate gate, const std::optional<Certificate>& certificate);
@@ -31,11 +32,14 @@ class HttpServer : public httplib::Server {
 
  private:
   bool process_and_close_socket(socket_t socket) override;
+  // Whether the connection may be used again.
+  bool answer_request(Connection& connection, bool is_last);
   bool refuses(const httplib::Request& request, httplib::Response& response) const;
 
   Gate gate_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
   std::array<std::atomic<std::int64_t>, 6> responses_{};
+  std::atomic<std::size_t> connections_ = 0;
   std::thread listener_;
 };
 

@@ -16,3 +16,7 @@ foreach(mode build run)
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${PROJECT_BINARY_DIR}" "${WARPTUNE_CUDA_ROOT}" ${mode})
   set_tests_properties("the examples ${mode} against the installed package" PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+if(TARGET warptune-service)
+  add_subdirectory(service)
+endif()

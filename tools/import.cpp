@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
 #include "cache/json.hpp"
+#include "cache/merge.hpp"
 #include "tools/command.hpp"
 #include "tuner/store.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::size_t kMaxTextBytes = 64 << 20;
 // All that the files hold, checked before anything is stored.
 class Delivery {
  public:
-  explicit Delivery(const Invocation& invocation) {
+  explicit Delivery(const Invocation& invocation) : cache_(invocation.cache_path()) {
     if (const auto folders = invocation.text("op")) {
       for (const std::string_view folder : split(*folders, ",")) {
         const OperationPtr operation = load_operation(folder);
@@ -24,15 +25,20 @@ class Delivery {
     }
     for (const std::string& name : builtin_operation_names()) operations_.try_emplace(name, nullptr);
     if (is_database(invocation.cache_path())) learn_operations(Cache(invocation.cache_path(), Cache::Mode::kRead));
+    from_files_.clear();
   }
 
   void read(const fs::path& path) {
     if (!is_database(path)) {
       const std::string text = read_file(path, kMaxTextBytes);
-      return in_context(path.string(), [&] { add(parse_winners(text)); });
+      return in_context(path.string(), [&] {
+        const std::vector<Winner> winners = parse_winners(text);
+        if (winners.empty()) reject("it holds no winners");
+        add(winners);
+      });
     }
     const Cache source(path, Cache::Mode::kRead);
-    learn_operations(source);
+    in_context(path.string(), [&] { learn_operations(source); });
     std::vector<Winner> winners = source.winners();
     // A cache keeps winners that its own revision of an operation no longer offers.
     std::map<std::string, OperationPtr> own;
@@ -42,7 +48,7 @@ class Delivery {
       return !operation || winner.revision != operation->revision ||
              (winner.is_fallback && is_usual_fallback(*operation, winner));
     });
-    in_context(path.string(), [&] { add(winners); });
+    in_context(path.string(), [&] { add(winners); });  // a shard with no problems leaves none
     for (const ProblemKey& key : source.measured_problems()) measurements_.emplace_back(key, source.measurements(key));
   }
 
@@ -61,22 +67,24 @@ class Delivery {
       }
     }
     std::size_t measurements = 0;
-    for (const auto& [key, list] : measurements_) {
-      store.save(key, list);
-      measurements += list.size();
-    }
+    for (const auto& [key, list] : measurements_) measurements += list.size();
+    merge_measurements(Cache(cache_, Cache::Mode::kWrite), measurements_);
     return {{"winners", taken}, {"predicted", predicted}, {"outranked", read - taken}, {"measurements", measurements}};
   }
 
  private:
   void learn_operations(const Cache& cache) {
     for (const std::string& name : cache.operation_names()) {
-      if (!operations_.contains(name)) operations_[name] = cache.operation(name);
+      if (!operations_.contains(name)) {
+        operations_[name] = cache.operation(name);
+        from_files_.insert(name);
+      } else if (from_files_.contains(name) && operations_[name]->revision != cache.operation(name)->revision) {
+        reject("an earlier file has another revision of {}; name the folder of the one to keep with --op", quote(name));
+      }
     }
   }
 
   void add(const std::vector<Winner>& winners) {
-    if (winners.empty()) reject("it holds no winners");
     for (const Winner& winner : winners) {
       const auto found = operations_.find(winner.op);
       if (found == operations_.end()) reject("unknown operation {}; name its folder with --op", quote(winner.op));
@@ -86,9 +94,11 @@ class Delivery {
     }
   }
 
+  fs::path cache_;
   std::map<std::string, OperationPtr> operations_;  // a built-in is loaded when a winner names it
+  std::set<std::string> from_files_;                // of those, the ones that only the files define
   std::map<std::string, std::vector<ResolvedWinner>> winners_;
-  std::vector<std::pair<ProblemKey, std::vector<Measurement>>> measurements_;
+  MeasuredProblems measurements_;
 };
 
 int run_import(const Invocation& invocation) {

@@ -30,6 +30,17 @@ class CommandTest(Case):
         with self.assertRaisesRegex((ValueError, RuntimeError), "absent.db"):
             warptune.use_table(self.folder / "absent.db")
 
+    def test_reload_follows_the_file_only_when_asked(self) -> None:
+        warptune.use_table()
+        old = warptune.table_version()
+        self.assertEqual(run_python("-m", "warptune", "tune", "gemm", "m=2", "n=8", "k=8", "--gpu=a100").returncode, 0)
+        self.assertEqual((warptune.table_version(), warptune.reload(old)), (old, old))
+        new = warptune.reload()
+        self.assertNotEqual(new, old)
+        with self.assertRaisesRegex(RuntimeError, f"{old} is not kept"):
+            warptune.reload(old)
+        self.assertEqual(warptune.table_version(), new)
+
     def test_nvrtc_is_sought_among_the_packages(self) -> None:
         library = self.folder / "nvidia" / "cu13" / "lib" / "libnvrtc-of-pip.so"
         library.parent.mkdir(parents=True)

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 
 from warptune import _native
 from warptune._command import tune as tune
+from warptune._table import record_misses as record_misses
+from warptune._table import reload as reload
+from warptune._table import table_version as table_version
 from warptune._table import use_table as use_table
 
 __version__ = _native.version
@@ -41,7 +44,7 @@ else:
         "quantize_fp8": "_quantize",
         "topk_mask": "_selection",
     }
-    __all__ = ["__version__", "tune", "use_table", *_NEEDS_TORCH]
+    __all__ = ["__version__", "record_misses", "reload", "table_version", "tune", "use_table", *_NEEDS_TORCH]
 
     def __getattr__(name: str) -> object:
         """Imports torch on first use, so that tuning works without it and the command starts quickly."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable
 from typing import Any
 
+from warptune import _native
 from warptune._native import Operation, Table
 
 # The calls that were recorded with the current table, by function and signature.
@@ -23,11 +24,31 @@ def use_table(path: str | os.PathLike[str] | None = None) -> None:
     _path, _table = absolute, table
 
 
+def reload(version: str | None = None) -> str:
+    """Reads the table's file again, or that very version of it, and returns the version that calls now use.
+
+    Other threads go on launching, and a captured graph keeps its kernels. After an error nothing has changed.
+    """
+    table = _current()
+    old = table.version()
+    table.reload(version)
+    if table.version() != old:
+        recorded.clear()  # they remember the old kernels' need for scratch
+    return table.version()
+
+
+def table_version() -> str:
+    """Processes whose tables have the same version launch the same kernels."""
+    return _current().version()
+
+
+def record_misses(folder: str | os.PathLike[str] | None) -> None:
+    """Counts the calls that have no measured winner, in a file of this process in `folder`. None saves it and stops."""
+    _native.record_misses(None if folder is None else os.fspath(folder))
+
+
 def prepare(op: str, options: str) -> Operation:
-    global _table
-    if _table is None:
-        _table = _open(_path)
-    return _operations.get((op, options)) or _operations.setdefault((op, options), _table.prepare(op, options))
+    return _operations.get((op, options)) or _operations.setdefault((op, options), _current().prepare(op, options))
 
 
 def forget_table() -> None:
@@ -41,6 +62,13 @@ def forget_table() -> None:
 def cache_flags() -> list[str]:
     """What points the command at the current table."""
     return [] if _path is None else ["--cache", _path]
+
+
+def _current() -> Table:
+    global _table
+    if _table is None:
+        _table = _open(_path)
+    return _table
 
 
 def _open(path: str | None) -> Table:
