@@ -44,6 +44,7 @@ PLAIN_TYPES = (Tensor, torch.nn.Parameter, WatchedParameter)
 FRAMEWORK = Framework(Tensor, PLAIN_TYPES, torch.dtype, torch.is_grad_enabled, increment_version)
 
 # What torch.compile's generated code allocates with. It skips the dispatcher, and knows only the current device.
+# DLPack's allocator is slower, and its tensors can be neither resized nor guarded by `record_stream`.
 _empty_on_current_device = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 
 
