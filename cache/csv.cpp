@@ -171,17 +171,22 @@ std::int64_t whole_number(std::string_view cell, char separator) {
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {
-  std::vector<std::string> written;
-  for (std::string cell : cells) {
-    if (needs_apostrophe(cell)) cell.insert(0, "'");
-    if (cell.find_first_of(",;\t\"\r\n") != std::string::npos) {
-      std::string quoted(2 * cell.size() + 2, '\0');
-      quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
-      cell = std::move(quoted);
+  const auto needs_quotes = [](char c) {
+    return c <= ';' && (c == ',' || c == ';' || c == '"' || c == '\t' || c == '\r' || c == '\n');
+  };
+  std::string line;
+  for (const std::string& cell : cells) {
+    if (&cell != cells.data()) line += ',';
+    const char* apostrophe = needs_apostrophe(cell) ? "'" : "";
+    if (std::ranges::none_of(cell, needs_quotes)) {
+      line.append(apostrophe).append(cell);
+      continue;
     }
-    written.push_back(std::move(cell));
+    const std::string plain = apostrophe + cell;
+    std::string quoted(2 * plain.size() + 2, '\0');
+    line.append(quoted.data(), csv_write(quoted.data(), quoted.size(), plain.data(), plain.size()));
   }
-  return join(written, ",") + "\n";
+  return line += '\n';
 }
 
 }  // namespace wt

@@ -88,11 +88,18 @@ std::string identity_of(const RecordedConfig& recorded) {
 }
 
 std::string to_csv(const std::vector<Recording>& recordings) {
+  constexpr std::size_t kUsualRowBytes = 400;
+  std::size_t rows = 0;
+  for (const Recording& recording : recordings) rows += recording.configs.size();
   std::string text = csv_line(kColumns);
+  text.reserve(rows * kUsualRowBytes);
   for (const auto& [gpu, op, problem, revision, configs] : recordings) {
+    std::string start = csv_line({gpu, op, problem, revision});
+    start.back() = ',';
     for (const RecordedConfig& recorded : configs) {
-      text += csv_line({gpu, op, problem, revision, recorded.template_name, recorded.config, name_of(recorded.outcome),
-                        time_text(recorded.time_us), time_text(recorded.estimate_us), recorded.cubin});
+      text += start;
+      text += csv_line({recorded.template_name, recorded.config, name_of(recorded.outcome), time_text(recorded.time_us),
+                        time_text(recorded.estimate_us), recorded.cubin});
     }
   }
   return text;

@@ -17,7 +17,7 @@ class Trouble {
     try {
       action();
       set("");
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
       set(error.what());
     }
     return text_.empty();

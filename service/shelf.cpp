@@ -41,6 +41,9 @@ void Shelf::remove_leftovers() const {
   for (const fs::path& file : fs::directory_iterator(versions_folder(path_))) {
     if (file.extension() == ".tmp" || file.extension() == ".tmp-journal") fs::remove(file);
   }
+  for (const fs::path& file : fs::directory_iterator(fs::absolute(path_).parent_path())) {
+    if (file.extension() == ".tmp" && file.stem().stem() == path_.filename()) fs::remove(file);
+  }
 }
 
 std::vector<std::string> Shelf::versions() const {

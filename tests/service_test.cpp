@@ -11,6 +11,7 @@
 #include "runtime/swappable.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tuner/harness.hpp"
 #include "tuner/sharing.hpp"
 #include "workloads/shard.hpp"
 
@@ -103,6 +104,10 @@ TEST_CASE("a value is never used after it has been swapped out") {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
   CHECK((first.get() && second.get()));
+}
+
+TEST_CASE("the harness compiles with its watch for other processes") {
+  for (const int arch : {80, 90}) CHECK(compile(harness_job(arch)).image.find(".text.watch") != std::string::npos);
 }
 
 TEST_CASE("a table changes its version only when it is reloaded") {

@@ -84,23 +84,19 @@ int export_measurements(const Invocation& invocation) {
 
   const Cache cache(invocation.cache_path(), Cache::Mode::kRead);
   const auto gpu = invocation.has("gpu") ? std::optional(choose_gpu(invocation, cache.gpus())) : std::nullopt;
-  std::vector<Recording> recordings;
+  std::vector<ProblemKey> keys = cache.measured_problems();
+  std::erase_if(
+      keys, [&](const ProblemKey& key) { return (gpu && key.gpu != *gpu) || !answers_to_all(key, invocation.words); });
+  const std::vector<Recording> recordings = record_problems(invocation.cache_path(), keys);
   std::size_t count = 0;
-  for (const ProblemKey& key : cache.measured_problems()) {
-    if ((gpu && key.gpu != *gpu) || !answers_to_all(key, invocation.words)) continue;
-    for (Recording& recording : record_problem(cache, key)) {
-      count += recording.configs.size();
-      recordings.push_back(std::move(recording));
-    }
-  }
+  for (const Recording& recording : recordings) count += recording.configs.size();
   if (count == 0) {
     reject("{} has no measurements{}", invocation.cache_path().string(),
            invocation.words.empty() ? " to export; run `warptune tune` first"
                                     : " of " + quote(join(invocation.words, " ")));
   }
   if (output) protect_caches(*output, invocation.cache_path());
-  const std::string text = to_csv(recordings);
-  write_text(output, is_packed ? gzip(text) : text);
+  write_text(output, is_packed ? gzip(to_csv(recordings)) : to_csv(recordings));
   if (output) fmt::print(stderr, "Wrote {} measurements to {}.\n", count, *output);
   return 0;
 }

@@ -3,7 +3,7 @@
 #include "cache/json.hpp"
 #include "cache/revalidate.hpp"
 #include "runtime/prepared_operation.hpp"
-#include "tools/command.hpp"
+#include "tools/lookup_excerpt.hpp"
 #include "tools/text_table.hpp"
 
 namespace wt {
@@ -29,21 +29,22 @@ std::string staleness(const Winner& winner, const Operation* current) {
 }
 
 int lookup(const Invocation& invocation) {
-  const Table table = invocation.read_table();
-  const auto [stored, current] = operation_revisions(table, invocation.operation_word());
+  Excerpt excerpt(invocation);
+  const Table& table = excerpt.table;
+  const auto& [stored, current] = excerpt.revisions;
   const Operation& operation = *stored;
-  const std::vector<Problem> problems = parse_problems(operation, invocation.assignments());
-  const Gpu gpu = choose_gpu(invocation, gpus_of(table));
+  const Gpu& gpu = excerpt.gpu;
 
   TextTable text({"problem", "match", "tuned for", "origin", "us", "config", "note"});
   Json rows = Json::array();
   std::map<Options, Dispatcher> dispatchers;
-  for (const Problem& problem : problems) {
+  for (const Problem& problem : excerpt.problems) {
     check_problem(operation, problem, gpu);
     Dispatcher& dispatcher =
         dispatchers.try_emplace(problem.options, table, operation, problem.options, gpu).first->second;
     const Values call = problem_values(operation, problem, gpu);
     const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+    if (kernel.winner != nullptr) excerpt.check_cubin(*kernel.winner);
     const warptune_selection selection = dispatcher.describe(kernel, call);
 
     const bool is_nearby = selection.match == WARPTUNE_MATCH_NEARBY;

@@ -5,7 +5,8 @@
 
 namespace wt {
 
-// A problem's measurements, with what the search knew of each config: one recording for each revision.
-std::vector<Recording> record_problem(const Cache& cache, const ProblemKey& key);
+// The problems' measurements, with what the search knew of each config: one recording for each revision. It uses all
+// cores.
+std::vector<Recording> record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys);
 
 }  // namespace wt

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "service/api.hpp"
@@ -44,6 +46,14 @@ ServiceSettings read_settings(const Invocation& invocation) {
   return settings;
 }
 
+bool is_here(const Gpu& gpu) {
+  try {
+    return std::ranges::count(local_gpus(), gpu) > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 int serve(const Invocation& invocation) {
@@ -58,7 +68,9 @@ int serve(const Invocation& invocation) {
   catch_interrupts();
   fmt::print("{}\n", server.start(address));
   static_cast<void>(std::fflush(stdout));
-  log_line(fmt::format("Serving for {}.", service->settings().target.gpu.name));
+  const Gpu& gpu = service->settings().target.gpu;
+  log_line(is_here(gpu) ? fmt::format("Tuning on {}.", gpu.name)
+                        : fmt::format("There is no {} here, so configs are shipped or predicted.", gpu.name));
   if (!certificate && !address.is_loopback())
     log_line("Without --tls-cert or a proxy with HTTPS, the token travels in the clear and `sync` will not connect.");
   Trouble trouble;
