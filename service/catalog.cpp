@@ -18,6 +18,7 @@ Catalog::Catalog(const std::vector<std::string>& folders) {
 const Catalog::Entry& Catalog::at(const std::string& name) const {
   if (const auto found = entries_.find(name); found != entries_.end()) return found->second;
   std::vector<std::string> names;
+  names.reserve(entries_.size());
   for (const auto& entry : entries_) names.push_back(entry.first);
   reject("the service has no operation {}; it has {}", quote(name), join(names, ", "));
 }

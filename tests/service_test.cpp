@@ -175,6 +175,7 @@ TEST_CASE("shards cover a workload once and evenly in whatever order it comes") 
   const OperationPtr axpy = load_operation("tests/ops/axpy");
   CHECK(rc::check([&](const std::map<std::uint16_t, std::uint8_t>& calls_by_size, unsigned seed) {
     std::vector<Shape> shapes;
+    shapes.reserve(calls_by_size.size());
     for (const auto [n, calls] : calls_by_size) shapes.push_back({axpy, Problem{{n}}, calls % 3});
     std::minstd_rand random(seed);
     const std::int64_t count = 1 + seed % 9;

@@ -56,7 +56,8 @@ Shard scheduled_shard(const Environment& environment, std::optional<std::int64_t
     jobs = number_in(environment, "SLURM_ARRAY_TASK_COUNT");
     if (!count && (!jobs || number_in(environment, "SLURM_ARRAY_TASK_MAX") != *jobs - 1))
       reject("a Slurm array must count from 0 with no gaps; for a part of one, give the number of shards: auto/N");
-  } else if ((job = number_in(environment, "JOB_COMPLETION_INDEX")).has_value()) {
+  } else if (const auto pod = number_in(environment, "JOB_COMPLETION_INDEX")) {
+    job = pod;
     if (!count) reject("Kubernetes does not tell a pod how many completions its Job has; give that number: auto/N");
   } else if (!task) {
     reject("found no rank of mpirun, srun, a Slurm array or a Kubernetes indexed Job; give the shard as I/N");
