@@ -9,7 +9,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kUsualEvaluations = 200;
-constexpr double kUsualCompilerSeconds = 30;
+constexpr double kUsualCompilerSeconds = 24;
 // The GPU mostly waits for compilers in a run of fewer problems, so those get as many evaluations in all.
 constexpr double kBusyProblems = 3;
 
