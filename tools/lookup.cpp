@@ -50,7 +50,7 @@ int lookup(const Invocation& invocation) {
     const bool is_nearby = selection.match == WARPTUNE_MATCH_NEARBY;
     const bool is_own = selection.match == WARPTUNE_MATCH_EXACT && selection.borrowed == 0;
     const double time_us = is_own ? kernel.winner->time_us : 0;
-    const std::string library = is_own ? kernel.winner->library : "";
+    const std::string library = is_own && library_competes(operation, call) ? kernel.winner->library : "";
     const bool runs_library = !library.empty() && is_of_installed_library(library);
     const std::string config = fmt::format("{} {}", selection.template_name, selection.config);
     const std::string stale = kernel.winner != nullptr ? staleness(*kernel.winner, current.get()) : "";
