@@ -26,12 +26,12 @@ class DirectStore {
     for (int i = 0; i < Rows; ++i) {
       rows_[i] = row(i) >= tile.first_row ? row(i) : kNoRow;
       input_scales_[i] = input_scale(args, rows_[i]);
-#pragma unroll
-      for (int j = 0; j < Width; ++j) is_selected_[i][j] = tile.selects(args, rows_[i], column + j);
+      selects_row_[i] = tile.selects_row(rows_[i]);
     }
 #pragma unroll
     for (int i = 0; i < planes * Width; ++i) {
       terms_[i / Width][i % Width] = weight_terms(args, tile.group, i / Width, column + i % Width);
+      selects_column_[i % Width] = tile.selects_column(args, column + i % Width);
     }
   }
 
@@ -47,7 +47,7 @@ class DirectStore {
       for (int j = 0; j < Width; ++j) {
         const float value = activate(linear(first.element[j], input_scales_[i], terms_[0][j]),
                                      linear(last.element[j], input_scales_[i], terms_[planes - 1][j]));
-        outputs[i].element[j] = output(is_selected_[i][j] ? value : 0, outputs[i].element[j]);
+        outputs[i].element[j] = output(selects_row_[i] && selects_column_[j] ? value : 0, outputs[i].element[j]);
       }
     }
     for_each_place(outputs, [&](auto& value, int row, int j) { *as(value, top_ + row * pitch_ + j) = value; });
@@ -84,6 +84,6 @@ class DirectStore {
   int partial_rows_;  // rows below this take a move for each element
   int rows_[Rows];
   float input_scales_[Rows];
-  bool is_selected_[Rows][Width];
+  bool selects_row_[Rows], selects_column_[Width];
   WeightTerms terms_[planes][Width];
 };

@@ -22,7 +22,8 @@ struct Tile {
   __device__ bool stores(int row) const { return row >= first_row && row < end_row; }
   __device__ int end_column(const Arguments& args) const { return min(first_column + tile_n, int(args.n)); }
   // What is not selected is stored as zero. That happens only in the sparse operations, which replace this file.
-  __device__ bool selects(const Arguments&, int /*row*/, int /*column*/) const { return true; }
+  __device__ bool selects_row(int) const { return true; }
+  __device__ bool selects_column(const Arguments&, int) const { return true; }
 };
 
 // Clusters of Down x Across tiles go down bands that are `band` clusters high, so that those which run together share
