@@ -48,6 +48,7 @@ class Exploration {
       learn_cost(candidate, job);
     }
     for (const auto& [candidate, verdict] : candidates.verdicts) observe(candidate, verdict);
+    schedule_ = std::make_unique<Schedule>(search_, effort_);
   }
 
   std::size_t run(Progress& progress) {
@@ -71,11 +72,11 @@ class Exploration {
   bool step() {
     check_interrupt();
     collect_cubins();
-    if (!upcoming_) upcoming_ = schedule_.next_to_measure();
+    if (!upcoming_) upcoming_ = schedule_->next_to_measure();
     if (const auto next = std::exchange(upcoming_, std::nullopt)) {
       const Verdict verdict = examiner_.screen(candidates_.configs[*next], best_us_, [&] {
         start_compiler();  // only one, so that these choices see the times that have just come in
-        upcoming_ = schedule_.next_to_measure();
+        upcoming_ = schedule_->next_to_measure();
       });
       observe(*next, candidates_.verdicts[*next] = verdict);
       ++measured_;
@@ -89,20 +90,20 @@ class Exploration {
 
   bool start_compiler() {
     const bool is_free = compiling_.empty() || examiner_.store().has_idle_compiler();
-    const auto next = is_free ? schedule_.next_to_compile() : std::nullopt;
+    const auto next = is_free ? schedule_->next_to_compile() : std::nullopt;
     if (next) compiling_[*next] = examiner_.cubin(candidates_.configs[*next]);
     return next.has_value();
   }
 
   void insist_on(std::size_t candidate) {
-    if (schedule_.insist_on(candidate)) compiling_[candidate] = examiner_.cubin(candidates_.configs[candidate]);
+    if (schedule_->insist_on(candidate)) compiling_[candidate] = examiner_.cubin(candidates_.configs[candidate]);
   }
 
   void collect_cubins() {
     std::erase_if(compiling_, [&](const auto& entry) {
       if (!is_ready(entry.second)) return false;
       learn_cost(entry.first, job_of(entry.first));
-      schedule_.compiled(entry.first);
+      schedule_->compiled(entry.first);
       return true;
     });
   }
@@ -136,7 +137,7 @@ class Exploration {
   std::optional<Clock::time_point> until_;
   Effort effort_;
   Search search_;
-  Schedule schedule_{search_, effort_};
+  std::unique_ptr<Schedule> schedule_;
   std::map<std::size_t, CubinFuture> compiling_;
   std::optional<std::size_t> upcoming_;  // chosen while the GPU worked
   std::size_t measured_ = 0;

@@ -6,7 +6,7 @@
 namespace wt {
 namespace {
 
-// Cubins that are there are tried before more are chosen, since those choices are the costly ones.
+// Cubins of earlier problems are tried before the first new ones are chosen, since those choices are the costly ones.
 constexpr std::size_t kEvaluationsBeforeCompiling = 32;
 
 // Shares of the evaluations: those that need not wait for compilers, and those that are kept for the last cubins.
@@ -24,8 +24,9 @@ double Schedule::seconds_of(const std::vector<std::size_t>& candidates) const {
 bool Schedule::may_compile() const {
   if (!has_room()) return false;
   const bool has_funds = seconds_of(charged_) < effort_.compiler_seconds;
-  if (search_.offers(CubinState::kReady))
-    return has_funds && measured_ >= std::min(kEvaluationsBeforeCompiling, effort_.evaluations / 5);
+  if (search_.offers(CubinState::kReady)) {
+    return has_funds && (starts_cold_ || measured_ >= std::min(kEvaluationsBeforeCompiling, effort_.evaluations / 5));
+  }
   return has_funds || !effort_.stops_with_compilers || (!search_.has_success() && compiling_.empty() && ready_.empty());
 }
 

@@ -18,7 +18,9 @@ struct Effort {
 // hundreds of evaluations, so the two budgets are spent in step. It reads no clock, and does no work itself.
 class Schedule {
  public:
-  Schedule(Search& search, const Effort& effort) : search_(search), effort_(effort) {}
+  // The search must already know which cubins are there.
+  Schedule(Search& search, const Effort& effort)
+      : search_(search), effort_(effort), starts_cold_(!search.offers(CubinState::kReady)) {}
 
   // For an idle compiler. Pass it to `compiled` when its cubin is there, or has failed.
   std::optional<std::size_t> next_to_compile();
@@ -38,6 +40,7 @@ class Schedule {
 
   Search& search_;
   Effort effort_;
+  bool starts_cold_;
   std::size_t promised_ = 0;
   std::size_t measured_ = 0;
   std::vector<std::size_t> charged_;  // a candidate for each cubin that was not there
