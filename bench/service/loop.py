@@ -78,11 +78,11 @@ def main(folder: Path, sizes: list[int], busy: float, idle: float) -> None:
         run("sync", server.url, f"--table={table}", "--once")
         with running("sync", server.url, f"--table={table}", f"--misses={misses}", log=folder / "serve.log"):
             warptune.use_table(table)
-            warptune.record_misses(misses)
             layer = Layer(*sizes)
-            keep_busy(layer, 0.01)
+            layer.call()
             old, old_graph = layer.selection(), layer.capture()
             print(f"Before: {layer.replay_us(old_graph):.2f} us, {old}")
+            warptune.record_misses(misses)
             keep_busy(layer, busy)
             measured = sql(cache, "SELECT count(*) FROM measurements WHERE outcome = 'ok'")[0][0]
             print(f"In {busy} s of traffic the service took {measured} times. Jobs: {server.counts()}.")

@@ -16,13 +16,13 @@ function listJobs(jobs) {
   const words = problem => Object.entries(problem).map(pair => pair.join("=")).join(" ");
   const whole = value => Math.round(value).toLocaleString("en");
   fillTable(queuePanel.querySelector("table"), [
-    {title: "Job", value: job => job.id, format: String},
-    {title: "State", value: job => job.state},
-    {title: "Pass", value: job => job.pass},
-    {title: "Calls", value: job => job.calls, format: whole},
-    {title: "Expected saving, µs", value: job => job.saving_us, format: whole},
-    {title: "Problem", value: job => `${job.op} ${words(job.problem)}`},
-    {title: "Error", value: job => job.error},
+    {title: "job", value: job => job.id, format: String},
+    {title: "state", value: job => job.state},
+    {title: "pass", value: job => job.pass},
+    {title: "calls", value: job => job.calls, format: whole},
+    {title: "µs to save", value: job => job.saving_us, format: whole},
+    {title: "problem", value: job => `${job.op} ${words(job.problem)}`},
+    {title: "error", value: job => job.error},
   ], jobs);
 }
 
