@@ -13,6 +13,7 @@
 #include "tests/support/fixtures.hpp"
 #include "tuner/harness.hpp"
 #include "tuner/sharing.hpp"
+#include "workloads/shape_file.hpp"
 #include "workloads/shard.hpp"
 
 namespace wt::test {
@@ -55,6 +56,20 @@ TEST_CASE("the record of misses is a workload") {
     read += fmt::format("{}x{} ", shape["problem"]["m"].dump(), shape["calls"].dump());
   }
   CHECK(read == "7x100000 5x3 9x1 ");
+}
+
+TEST_CASE("one record holds the misses of every built-in operation") {
+  MissCounter counter;
+  for (const std::string& name : builtin_operation_names()) {
+    const OperationPtr operation = load_operation(name);
+    const Problem problem = parse_problem(*operation, "", Missing::kIsExample);
+    counter.count(MissSource::of(*operation, problem.options), problem_values(*operation, problem, h100()), false);
+  }
+  Workload workload;
+  add_shape_file(workload, shapes_csv(counter.rows()));
+  CHECK(workload.shapes().size() == builtin_operation_names().size());
+  for (const Shape& shape : workload.shapes())
+    CHECK(shape.problem == parse_problem(*shape.operation, "", Missing::kIsExample));
 }
 
 TEST_CASE("frequent misses keep or win their place among a million rare ones") {
