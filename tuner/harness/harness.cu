@@ -24,13 +24,13 @@ __device__ int64 grid_threads() { return gridDim.x * int64(blockDim.x); }
 // Rows of `width` elements lie `pitch` apart. Draws from [low, high), or from the standard normal if low > high.
 extern "C" __global__ void fill(void* data, int dtype, int64 count, int64 width, int64 pitch, uint64 seed, double low,
                                 double high) {
-  with_element(dtype, [&]<class T>(T) {
-    for (int64 i = thread_index(); i < count; i += grid_threads()) {
-      const double value =
-          low > high ? random_normal(seed, i) : low + (high - low) * (random_bits(seed, i) >> 11) * 0x1p-53;
-      static_cast<T*>(data)[width == pitch ? i : i / width * pitch + i % width] = T(value);
-    }
-  });
+#pragma unroll 1  // every run with an empty cache waits for this file to compile
+  for (int64 i = thread_index(); i < count; i += grid_threads()) {
+    const double value =
+        low > high ? random_normal(seed, i) : low + (high - low) * (random_bits(seed, i) >> 11) * 0x1p-53;
+    const int64 place = width == pitch ? i : i / width * pitch + i % width;
+    with_element(dtype, [&]<class T>(T) { static_cast<T*>(data)[place] = T(value); });
+  }
 }
 
 struct Findings {
