@@ -17,6 +17,10 @@ void require_library() {
   if (!installed_library()) skip("cuBLASLt is not here");
 }
 
+Json tune(const Sandbox& box, const char* options) {
+  return box.run_with_gpu(fmt::format("warptune tune ./linear {} {} --json", kProblem, options)).json();
+}
+
 TEST_CASE("a library's win is labelled in every format and is lost with its measurement") {
   const Sandbox box;
   box.copy_operation("linear");
@@ -48,29 +52,32 @@ TEST_CASE("the library wins in each of its modes and only where the manifest let
   require_library();
   const Sandbox box;
   box.copy_operation("linear");
-  const auto tune = [&](const char* options) {
-    return box.run_with_gpu(fmt::format("warptune tune ./linear {} {} --json", kProblem, options)).json();
-  };
   for (const char* options :
        {"dtype=bf16,fp8 bias=true epilogue=plain,relu,gelu,add", "dtype=fp8 rows=true fast=false,true"}) {
-    for (const Json& row : tune(options)) {
+    for (const Json& row : tune(box, options)) {
       CAPTURE(row.dump());
       CHECK(row["library"].is_string());
       CHECK(row["library_us"] < row["time_us"]);
     }
   }
-  for (const Json& row : tune("epilogue=plain,negate invariant=true")) {
+  for (const Json& row : tune(box, "epilogue=plain,negate invariant=true")) {
     CHECK(row["library"].is_null());
     CHECK(row["baseline_us"].is_null() == (row["problem"]["epilogue"] == "negate"));
   }
-  CHECK(tune("")[0]["library"].is_string());
+}
+
+TEST_CASE("the library is left out of bench and on request and where it is wrong", "[gpu]") {
+  require_library();
+  const Sandbox box;
+  box.copy_operation("linear");
+  CHECK(tune(box, "")[0]["library"].is_string());
   const Json timed = box.run_with_gpu(fmt::format("warptune bench linear {} --quick --json", kProblem)).json()[0];
   CHECK(timed["template"] == "linear");
-  CHECK(tune("--no-library")[0]["library"].is_null());
+  CHECK(tune(box, "--no-library")[0]["library"].is_null());
 
   // A call that computes something else is no candidate, even if it passes for a yardstick.
   box.edit("linear/op.toml", "relu = \"epilogue == relu\"", "relu = false");
-  CHECK(tune("dtype=fp8 epilogue=relu")[0]["library"].is_null());
+  CHECK(tune(box, "dtype=fp8 epilogue=relu")[0]["library"].is_null());
 }
 
 TEST_CASE("libruntime launches the library for its own problem and otherwise the template", "[gpu]") {
