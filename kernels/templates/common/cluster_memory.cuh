@@ -1,10 +1,14 @@
 // Reading the shared memory of a cluster's other blocks. Before sm_90 a block is a cluster of one.
 #pragma once
 
-// Waits for every thread of the cluster, and makes what each has written visible to all.
+// Waits for every thread of the cluster, and makes their shared memory visible to all. A fence for global memory too
+// would wait for every store in flight.
 __device__ inline void sync_cluster() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  asm volatile(
+      "fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned;"
+      "barrier.cluster.wait.aligned;" ::
+          : "memory");
 #else
   __syncthreads();
 #endif

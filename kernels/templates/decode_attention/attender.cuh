@@ -29,25 +29,25 @@ class Attender {
 
   // Keeps DRAM busy until the previous kernel ends. If that kernel changes an index, the wrong rows come to L2.
   __device__ void prefetch(Segment guess) const {
-    if (guess.is_empty()) return;
+    if (args_.prefetch == 0 || guess.is_empty()) return;
     const int kv_head = column_.kv_head<Reading::kHint>(args_, guess.sequence);
     RowCursor<Reading::kHint> rows(args_, guess, kv_head, turn_, args_.token_warps);
 #pragma unroll 1
     for (int step = 0; step < args_.prefetch; ++step) {
-      if (const Value* row = rows.next()) prefetch_bytes_to_l2(row, dim * sizeof(Value));
+      if (const Value* row = rows.next()) prefetch_bulk_to_l2(row, dim * sizeof(Value));
     }
   }
 
-  // Returns the team's KV head. The block has `tiles_after` still to come, and has had none before its first segment.
+  // Returns the team's KV head. The block has `tiles_after` still to come. Its side writes hide behind its first loads.
   __device__ int attend(Segment segment, bool is_first, int tiles_after) const {
     const int kv_head = segment.is_empty() ? kPadding : column_.kv_head(args_, segment.sequence);
     RowCursor<Reading::kExact> rows(args_, segment, kv_head, turn_, args_.token_warps);
-    RunningSoftmax softmax(args_, segment.sequence, column_.first_head(args_, kv_head),
+    RunningSoftmax softmax(args_, segment.sequence, column_.first_head(kv_head),
                            kv_head == kPadding ? 0 : column_.queries);
     TileStream stream(reinterpret_cast<Tile*>(partials(turn_)), args_.stages);
 
-    // The next kernel may start when a warp has `handover` tiles left to request.
-    const int handover_left = (args_.handover + args_.stages) * args_.token_warps - tiles_after;
+    // The next kernel may start when a warp has `handover` tiles left.
+    const int handover_left = args_.handover * args_.token_warps - tiles_after;
     int left = segment.end_tile - segment.first_tile;
     if (left <= handover_left) let_next_kernel_start();
 #pragma unroll 1

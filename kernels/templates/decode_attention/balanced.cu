@@ -6,21 +6,24 @@
 // A range leaves at most two partials for each head: of a sequence that began before it, and of one that goes on.
 __device__ Partial* stored_partials(const Arguments& args, const Column& column, int range, bool began_before) {
   const int64 entry = (2 * range - began_before) * args.selected + column.entry;
-  return static_cast<Partial*>(args.scratch) + entry * group_of(args) + column.first_query;
+  return static_cast<Partial*>(args.scratch) + entry * column.group + column.first_query;
 }
 
 extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const __grid_constant__ Arguments args) {
   const Attender attender(args, blockIdx.x);
   const int range = blockIdx.y;
-  if (args.prefetch > 0) {
-    const Schedule<Reading::kHint> guess(args, gridDim.y);
-    const int64 from = guess.start_of(range);
-    attender.prefetch(guess.from(from).within(from, guess.start_of(range + 1)));
-  }
-  wait_for_previous_kernel();
 
-  const Schedule<Reading::kExact> schedule(args, gridDim.y);
-  const int64 from = schedule.start_of(range), to = schedule.start_of(range + 1);
+  // The lengths seldom change during the wait, so the schedule is made before it and only checked after it.
+  const int64 guessed_width = Schedule::run_width<Reading::kHint>(args);
+  Schedule schedule(args, guessed_width, gridDim.y);
+  int64 from = schedule.start_of(range), to = schedule.start_of(range + 1);
+  attender.prefetch(schedule.from<Reading::kHint>(from).within(from, to));
+  wait_for_previous_kernel();
+  if (const int64 width = Schedule::run_width<Reading::kExact>(args); __any_sync(~0u, width != guessed_width)) {
+    schedule = Schedule(args, width, gridDim.y);
+    from = schedule.start_of(range), to = schedule.start_of(range + 1);
+  }
+
   Span span = schedule.from(from);
 #pragma unroll 1
   for (bool is_first = true;; is_first = false) {
@@ -29,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const 
 
     const bool is_cut = span.first < from || span.end() > to;
     Partial* const partials = stored_partials(args, attender.column(), range, span.first < from);
-    const int first_head = attender.column().first_head(args, kv_head);
+    const int first_head = attender.column().first_head(kv_head);
     merge_partials(
         {attender.team_thread(), attender.team_threads(), 1}, kv_head == kPadding ? 0 : attender.column().queries,
         args.token_warps, [&](int turn) { return attender.partials(turn); },
@@ -49,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const 
 // `attend` lets this kernel start only after its own wait, so the indices are final and may be read at once.
 extern "C" __global__ void __launch_bounds__(256) merge(const __grid_constant__ Arguments args) {
   let_next_kernel_start();
-  const Schedule<Reading::kExact> schedule(args, gridDim.y);
+  const Schedule schedule(args, Schedule::run_width<Reading::kExact>(args), gridDim.y);
   const int64 cut = schedule.start_of(blockIdx.y);
   const Span span = schedule.from(cut);
   const Column column(args, blockIdx.x);
@@ -64,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(256) merge(const __grid_constant__ 
   const unsigned cuts = schedule.range_at(span.end() - 1) - first_range;
   const MergeTeam team{(blockIdx.y - first_range - 1) * blockDim.x + threadIdx.x, cuts * blockDim.x,
                        1u << 31 - __clz(min(ceil_div(cuts, 2), 32u))};
-  const int first_head = column.first_head(args, kv_head);
+  const int first_head = column.first_head(kv_head);
   wait_for_previous_kernel();
   merge_partials(
       team, column.queries, cuts + 1,

@@ -48,13 +48,14 @@ __device__ inline bool exists(const Arguments& args, Place place) {
 
 // One entry of the head list, and as many of its query heads as a warp holds. It is the same for every sequence.
 struct Column {
-  int entry, first_query, queries;
+  int group, entry, first_query, queries;
 
-  __device__ Column(const Arguments& args, unsigned index) {
-    const unsigned group = group_of(args), chunks = ceil_div(group, kMostQueries);
+  __device__ Column(const Arguments& args, unsigned index) : group(group_of(args)) {
+    const unsigned chunks = ceil_div(unsigned(group), kMostQueries);
     entry = or_padding(index / chunks, args.selected);
     first_query = index % chunks * kMostQueries;
-    queries = min(int(group) - first_query, kMostQueries);
+    queries = min(group - first_query, kMostQueries);
+    asm volatile("" : "+r"(group), "+r"(entry), "+r"(first_query));  // or the compiler divides after the wait
   }
 
   template <Reading How = Reading::kExact>
@@ -63,7 +64,7 @@ struct Column {
     return or_padding(read_index<How>(args.head_list(sequence, entry)), args.kv_heads);
   }
 
-  __device__ int first_head(const Arguments& args, int kv_head) const { return kv_head * group_of(args) + first_query; }
+  __device__ int first_head(int kv_head) const { return kv_head * group + first_query; }
 };
 
 // The tiles of one sequence that a block attends to.

@@ -1,6 +1,8 @@
 // Attention over some of a sequence's tokens, and how such parts add up. The order of the sums never varies.
 #pragma once
 
+#include "common/fast_math.cuh"
+#include "common/fragment.cuh"
 #include "indexing.cuh"
 
 // Below every score, but finite, so that differences of maxima are never NaN.
@@ -23,18 +25,37 @@ struct Quad {
     return {reinterpret_cast<const float4*>(partial.sums)[index], partial.greatest, partial.weight};
   }
 
-  __device__ void add(const Quad& other) {
-    const float top = fmaxf(greatest, other.greatest);
-    const float own = exp2f(greatest - top), theirs = exp2f(other.greatest - top);
-    sums = {sums.x * own + other.sums.x * theirs, sums.y * own + other.sums.y * theirs,
-            sums.z * own + other.sums.z * theirs, sums.w * own + other.sums.w * theirs};
-    weight = weight * own + other.weight * theirs;
-    greatest = top;
+  // The same part, relative to a greater score.
+  __device__ Quad relative_to(float score) const {
+    const float fade = fast_exp2(greatest - score);
+    return {{sums.x * fade, sums.y * fade, sums.z * fade, sums.w * fade}, score, weight * fade};
   }
 
-  __device__ Quad in_lane_at(int distance) const {
-    const auto fetch = [&](float own) { return __shfl_xor_sync(~0u, own, distance); };
-    return {{fetch(sums.x), fetch(sums.y), fetch(sums.z), fetch(sums.w)}, fetch(greatest), fetch(weight)};
+  template <int Count>
+  __device__ void add(const Quad (&others)[Count]) {
+    float top = greatest;
+#pragma unroll
+    for (const Quad& other : others) top = fmaxf(top, other.greatest);
+    *this = relative_to(top);
+#pragma unroll
+    for (const Quad& other : others) {
+      const Quad part = other.relative_to(top);
+      sums += part.sums;
+      weight += part.weight;
+    }
+  }
+
+  __device__ void add_across(unsigned lanes) {
+    float top = greatest;
+#pragma unroll 1
+    for (int distance = 1; distance < lanes; distance *= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, distance));
+    *this = relative_to(top);
+#pragma unroll 1
+    for (int distance = 1; distance < lanes; distance *= 2) {
+      const auto other = [&](float own) { return __shfl_xor_sync(~0u, own, distance); };
+      sums += {other(sums.x), other(sums.y), other(sums.z), other(sums.w)};
+      weight += other(weight);
+    }
   }
 
   __device__ void store_in(Partial& partial, unsigned index) const {
@@ -71,11 +92,9 @@ __device__ void merge_partials(MergeTeam team, unsigned queries, unsigned parts,
         if (const unsigned part = first + i * team.lanes; part < parts)
           quads[i] = Quad::of(part_at(part)[query], index);
       }
-#pragma unroll
-      for (const Quad& quad : quads) total.add(quad);
+      total.add(quads);
     }
-#pragma unroll 1
-    for (int distance = 1; distance < team.lanes; distance *= 2) total.add(total.in_lane_at(distance));
+    if (team.lanes > 1) total.add_across(team.lanes);
     if (lane == 0) store(query, index, total);
   }
 }

@@ -14,7 +14,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks)
   const unsigned column_blocks = (gridDim.x >> __ffs(split) - 1) / unsigned(args.batch);
   const int sequence = cluster / column_blocks;
   const Attender attender(args, cluster % column_blocks);
-  if (aligned && args.prefetch > 0) attender.prefetch(own_segment<Reading::kHint>(args, sequence, rank));
+  attender.prefetch(own_segment<Reading::kHint>(args, sequence, rank));
   wait_for_previous_kernel();
 
   // Read apart from `attend`, which gives no head to a block whose share is empty.
@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks)
   attender.attend(own_segment<Reading::kExact>(args, sequence, rank), true, 0);
   split > 1 ? sync_cluster() : __syncthreads();
 
-  const int first_head = attender.column().first_head(args, kv_head);
+  const int first_head = attender.column().first_head(kv_head);
   merge_partials(
       {rank * attender.team_threads() + attender.team_thread(), split * attender.team_threads(), split},
       kv_head == kPadding ? 0 : attender.column().queries, split * args.token_warps,

@@ -51,19 +51,14 @@ class RunningSoftmax {
     }
 
 #pragma unroll
-    for (int i = 0; i < kSlices; ++i) {
-      const uint4 values =
-          load_matrices<true>(tile.chunk(2 + lane() / 16, lane() % 8, i / 4, i % 4 * 2 + lane() / 8 % 2));
+    for (int line = 0; line < dim / 64; ++line) {
+      uint4 values[4];
 #pragma unroll
-      for (int t = 0; t < query_tiles; ++t) {
-        // Tensor cores truncate, which would bias a long running sum. So each tile has a sum of its own.
-        float4 product = {};
-        multiply_add<dtype>(product, values, weights[t].low);
-        multiply_add<dtype>(product, values, weights[t].high);
-        float4& sums = heads_[t].sums[i];
-        sums = {fmaf(sums.x, fades[t].x, product.x), fmaf(sums.y, fades[t].y, product.y),
-                fmaf(sums.z, fades[t].x, product.z), fmaf(sums.w, fades[t].y, product.w)};
+      for (int i = 0; i < 4; ++i) {
+        values[i] = load_matrices<true>(tile.chunk(2 + lane() / 16, lane() % 8, line, 2 * i + lane() / 8 % 2));
       }
+#pragma unroll
+      for (int t = 0; t < query_tiles; ++t) accumulate(&heads_[t].sums[line * 4], fades[t], values, weights[t]);
     }
   }
 
@@ -118,11 +113,23 @@ class RunningSoftmax {
     for (int distance = 4; distance < 32; distance *= 2) {
       greatest = fmaxf(greatest, __shfl_xor_sync(~0u, greatest, distance));
     }
-    const float fade = exp2f(norm.greatest - greatest);
-    upper = exp2f(upper - greatest) * kGreatestWeight;
-    lower = exp2f(lower - greatest) * kGreatestWeight;
+    const float fade = fast_exp2(norm.greatest - greatest);
+    upper = fast_exp2(upper - greatest) * kGreatestWeight;
+    lower = fast_exp2(lower - greatest) * kGreatestWeight;
     norm = {greatest, fmaf(norm.weight, fade, upper + lower)};
     return fade;
+  }
+
+  // Tensor cores truncate, which would bias a long running sum. So each tile has a sum of its own.
+  __device__ static void accumulate(float4* sums, float2 fade, const uint4 (&values)[4], SplitOperand<dtype> weights) {
+    float4 products[4] = {};
+#pragma unroll
+    for (int i = 0; i < 8; ++i) multiply_add<dtype>(products[i % 4], values[i % 4], i < 4 ? weights.low : weights.high);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sums[i] = {fmaf(sums[i].x, fade.x, products[i].x), fmaf(sums[i].y, fade.y, products[i].y),
+                 fmaf(sums[i].z, fade.x, products[i].z), fmaf(sums[i].w, fade.y, products[i].w)};
+    }
   }
 
   float scale_;

@@ -92,7 +92,7 @@ class TileStream {
         uint4& to = oldest().chunk(first / 8, first % 8 + lane / 8, line, lane % 8);
         const Values<8>* chunk = from + lane % 8 + line * 8;
         if constexpr (aligned) {
-          start_streaming_copy<evict_first, promotion>(to, chunk, from != nullptr);
+          start_streaming_copy<evict_first>(to, chunk, from != nullptr);
         } else {
           to = from != nullptr ? uint4{chunk->pair(0), chunk->pair(1), chunk->pair(2), chunk->pair(3)} : uint4{};
         }
