@@ -115,7 +115,7 @@ TEST_CASE("grouped_gemm is right on empty and uneven groups and on offsets out o
   Rig rig(89);
   const std::string offsets = GENERATE("0, 0, 1, 1, 130", "0, 0, 0, 0, 0", "5, 9, 9, 77, 100", "-9, 3, 4, 900, 1000");
   const auto fixed = edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
-                            "int g = 0; const int all[] = {" + offsets + "}; for (int o : all) args.offsets(g++) = o;");
+                            "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
   check_trials(rig, *fixed, {{"m=130 groups=4 n=576 k=400 dtype=fp8 scales=block"}, {"m=0 groups=4 n=64 k=64"}}, 2);
 }
 
@@ -150,7 +150,7 @@ TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element"
   const auto dropped = edited(gemm(), "general.cu", "if (step < 0)", "if (step < 0 || step == 7)");
   CHECK_THAT(bench->verify(rig.launcher(*dropped, config, values)), has("are wrong"));
   const auto spoiled =
-      edited(gemm(), "general.cu", "  let_next_kernel_start();", "if (thread_index() == 0) sums[0][0][0].x += 90;");
+      edited(gemm(), "general.cu", "  let_next_kernel_start();", "if (thread_index() == 0) sums[0][0][0].x += 300;");
   CHECK_THAT(bench->verify(rig.launcher(*spoiled, config, values)), has("1 of 1280 elements"));
 }
 

@@ -25,16 +25,18 @@ class BlockScales {
     const auto w_scale = of_group(args.w_scale, tile.group);
     for (int first = 0; first < blocks; first += kBatch, ++batch_) {
       TileScales& to = box_.blank(batch_)[lane % kBatch];
-      const bool exists = first_block + first + lane % kBatch < all_blocks;
-      const int block = exists ? first_block + first + lane % kBatch : 0;
+      const int block = first_block + first + lane % kBatch;
+      const bool exists = block < all_blocks;
 #pragma unroll 1
       for (int span = lane / kBatch; span < planes * tile_n / scale_span; span += 32 / kBatch) {
         const int column = min(tile.first_column + span * scale_span % tile_n, int(args.n) - 1);
         start_copy(to.w[span], &w_scale(weight_row(args, span * scale_span / tile_n, column) / 128, block), exists);
       }
-#pragma unroll 2
-      for (int row = lane / kBatch; row < min(int(args.m), tile_m); row += 32 / kBatch) {
-        start_copy(to.x[row], &args.x_scale(tile.top + row, block), exists);
+      const int rows = exists ? args.m - lane / kBatch : 0;
+      const float* from = &args.x_scale(tile.top + lane / kBatch, block);
+#pragma unroll(tile_m % 32 == 0 ? 8 : 2)
+      for (int row = 0; row < tile_m; row += 32 / kBatch, from += 32 / kBatch * args.x_scale.stride[0]) {
+        start_copy(to.x[row + lane / kBatch], from, row < rows);
       }
       box_.post_after_copies(batch_);
     }

@@ -34,6 +34,11 @@ class Consumer {
         at_.skip(steps_, args_.stages);
         shared_.turns[group].wait((number - 1) / 2 & 1);
       }
+      if (grouped && !pingpong && split_k == 1 && !has_rows(shared_.orders[number].tile)) {
+        shared_.orders.release(number);
+        pass_over();
+        continue;
+      }
       Sums sums;
       if constexpr (promotes) {
         multiply_in_parts(sums);
@@ -57,6 +62,19 @@ class Consumer {
   __device__ void release(RingCursor at) {
     if (kPeers == 1) return shared_.pipeline.release(at);
     if (lane_ < kPeers) shared_.pipeline.drained(at).arrive_in_block(place_.rank_of(lane_));
+  }
+
+  // Most groups end in mid-tile.
+  __device__ bool has_rows(const Tile& tile) const { return pinned(tile.top + slab_top(0) < tile.end_row); }
+
+  __device__ void pass_over() {
+#pragma unroll 1
+    for (int step = 0; step < steps_; ++step, at_.advance(args_.stages)) {
+      if (block_scales) scales_.take(step), scales_.release(step, steps_);
+      shared_.pipeline.wait(at_);
+      __syncwarp();
+      release(at_);
+    }
   }
 
   __device__ void multiply(Sums& sums) {

@@ -84,12 +84,20 @@ class StagedStore {
   __device__ void copy_out(const Arguments& args, const Tile& tile, int top, int left, int columns) {
     const int first = max(tile.first_row - top, 0), end = min(tile.end_row - top, 16);
     const int width = min(columns, int(args.n) - left);
-#pragma unroll 1
-    for (int start = 0; start < width; start += 32) {
-      const int column = min(start + int(threadIdx.x % 32), width - 1);  // so that the lanes stay together
-      auto& piece = pieces_[column / piece_columns];
-#pragma unroll 4
-      for (int row = first; row < end; ++row) args.y(top + row, left + column) = piece(row, column % piece_columns);
+    const auto copy = [&]<class Unit>(Unit) {
+      constexpr unsigned kElements = sizeof(Unit) / sizeof(Element<out>), kUnits = kRoundColumns / kElements;
+#pragma unroll (kElements > 1 ? 1 : 4)
+      for (unsigned start = first * kUnits; start < end * kUnits; start += 32) {
+        const int row = (start + threadIdx.x % 32) / kUnits, column = (start + threadIdx.x % 32) % kUnits * kElements;
+        if (row >= end || column >= width) continue;
+        reinterpret_cast<Unit&>(args.y(top + row, left + column)) =
+            reinterpret_cast<Unit&>(pieces_[column / piece_columns](row, column % piece_columns));
+      }
+    };
+    if (args.y_map_ok && width * sizeof(Element<out>) % 16 == 0) {
+      copy(uint4());
+    } else {
+      copy(Element<out>());
     }
     __syncwarp();
   }
