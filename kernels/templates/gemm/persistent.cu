@@ -80,7 +80,7 @@ __device__ void init_barriers(const Arguments& args, Shared& shared, Place place
   shared.pipeline.init(args.stages, kTileWarps * kPeers);
   shared.orders.init(kTileWarps);
   if (block_scales) shared.scales.init(kTileWarps);
-  if (pingpong) shared.turns[0].init(4), shared.turns[1].init(4);
+  if (pingpong || promotes) shared.turns[0].init(4), shared.turns[1].init(4);
   if (split_k > 1) shared.ring_finished.init(kTileWarps);
   split_sum(args, shared, place).init();
   shared.exchange.init();

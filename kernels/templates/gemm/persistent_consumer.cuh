@@ -30,10 +30,8 @@ class Consumer {
     for (unsigned number = pingpong ? group : 0;; number += pingpong ? 2 : 1) {
       shared_.orders.wait(number);
       if (!pinned(shared_.orders[number].exists)) break;
-      if (pingpong && number > 0) {
-        at_.skip(steps_, args_.stages);
-        shared_.turns[group].wait((number - 1) / 2 & 1);
-      }
+      if (pingpong && number > 0) at_.skip(steps_, args_.stages);
+      if (pingpong) take_turn();
       if (grouped && !pingpong && split_k == 1 && !has_rows(shared_.orders[number].tile)) {
         shared_.orders.release(number);
         pass_over();
@@ -64,6 +62,15 @@ class Consumer {
     if (lane_ < kPeers) shared_.pipeline.drained(at).arrive_in_block(place_.rank_of(lane_));
   }
 
+  // The consumers use the tensor cores in turn. Side by side, they would finish together and then both leave them idle.
+  __device__ void take_turn() {
+    shared_.turns[warp_ / 4].wait(turn_parity_);
+    turn_parity_ ^= 1;
+  }
+  __device__ void pass_turn() {
+    if (lane_ == 0) shared_.turns[1 - warp_ / 4].arrive();
+  }
+
   // Most groups end in mid-tile.
   __device__ bool has_rows(const Tile& tile) const { return pinned(tile.top + slab_top(0) < tile.end_row); }
 
@@ -74,6 +81,7 @@ class Consumer {
       shared_.pipeline.wait(at_);
       __syncwarp();
       release(at_);
+      for (int part = 0; part < promotes * (ordered == 1) * slabs * parts; ++part) take_turn(), pass_turn();
     }
   }
 
@@ -92,7 +100,7 @@ class Consumer {
       if (step > 0) release(previous);
       if (holds && step % 2 != warp_ / 4 && step > 0 && held_rounds_ > 0) store_held();
     }
-    if (pingpong && lane_ == 0) shared_.turns[1 - warp_ / 4].arrive();
+    if (pingpong) pass_turn();
     wait_for_multiplies();
     release(previous);
     finished(sums);
@@ -107,13 +115,16 @@ class Consumer {
     for (int step = 0; step < steps_; ++step, at_.advance(args_.stages)) {
       const TileScales* scales = block_scales ? &scales_.take(step) : nullptr;
       shared_.pipeline.wait(at_);
+      if (ordered == 2 && step == 0 && warp_ >= 4) take_turn();
 #pragma unroll
       for (int i = 0; i < slabs * parts; ++i) {
         const int slab = i / parts, first = i % parts * kPartFragments;
         float4 part[kPartFragments];
+        if (ordered == 1) take_turn();
         begin_multiplies();
         start_multiply<dtype>(part, x(slab), w(first * 8), false);
         commit_multiplies();
+        if (ordered == 1) pass_turn();
         float4 factors[kPartFragments];
         if (block_scales) {
           const float* x = scales->x + warp_top(slab) + lane_ / 4;
@@ -125,6 +136,7 @@ class Consumer {
         }
         wait_for_multiplies();
         finished(part);
+        if (ordered == 2 && i == 0 && step == 0 && warp_ < 4) pass_turn();
         if (i == slabs * parts - 1) release(at_);
 #pragma unroll
         for (int j = 0; j < kPartFragments; ++j) {
@@ -208,6 +220,7 @@ class Consumer {
   const Operand<false> x_;  // in the first stage
   const Operand<w_layout == kn> w_;
   RingCursor at_;
+  int turn_parity_ = warp_ < 4;  // a new barrier counts as having finished phase 1, so the first consumer starts
   Tile tile_;  // the last one finished
   uint2 held_[slabs][tile_n / 8];
   int held_rounds_ = 0;
