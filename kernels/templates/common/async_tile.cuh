@@ -71,7 +71,8 @@ class AsyncTile {
     const T* from = &matrix(top + first, column);
 #pragma unroll
     for (int row = 0; row < Rows; row += kPassRows, from += kPassRows * matrix.stride[0]) {
-      if (row + kPassRows <= Rows || first + row < Rows) start_copy(chunk(first + row, index), from, row < rows ? bytes : 0);
+      if (row + kPassRows <= Rows || first + row < Rows)
+        start_copy(chunk(first + row, index), from, row < rows ? bytes : 0);
     }
   }
 

@@ -1,5 +1,5 @@
-// An AsyncTile whose copies are asynchronous for rows of any alignment (sm_80). Such a row arrives as the aligned chunks
-// that cover it, and is then shifted into place.
+// An AsyncTile whose copies are asynchronous for rows of any alignment (sm_80). Such a row arrives as the aligned
+// chunks that cover it, and is then shifted into place.
 #pragma once
 
 #include "common/async_tile.cuh"

@@ -37,19 +37,15 @@ struct Work {
   Steps<stage_blocks> steps;
 };
 
-__device__ void add_part(Sums& sums, const Sums& part, const TileScales* scales) {
+// What block scales make of each of a lane's sums.
+__device__ void find_factors(Sums& factors, const TileScales& scales) {
   const int lane = threadIdx.x % 32, row = min(warp_index() * 16, tile_n - 8);
 #pragma unroll
   for (int i = 0; i < planes * kFragments; ++i) {
-    const int plane = i / kFragments, j = i % kFragments;
-    if constexpr (block_scales) {
-      const float* w = scales->w + plane * tile_n / scale_span;
-      const float2 rows = {w[row / scale_span], w[(scale_span > 8 ? row : min(row + 8, tile_n - 8)) / scale_span]};
-      add_scaled(sums[plane][j], part[plane][j],
-                 outer_product(rows, reinterpret_cast<const float2*>(scales->x)[j * 4 + lane % 4]));
-    } else {
-      sums[plane][j] += part[plane][j];
-    }
+    const float* w = scales.w + i / kFragments * tile_n / scale_span;
+    const float2 rows = {w[row / scale_span], w[(scale_span > 8 ? row : min(row + 8, tile_n - 8)) / scale_span]};
+    factors[i / kFragments][i % kFragments] =
+        outer_product(rows, reinterpret_cast<const float2*>(scales.x)[i % kFragments * 4 + lane % 4]);
   }
 }
 
@@ -71,13 +67,22 @@ __device__ void multiply(const Arguments& args, Shared& shared, const Work& work
                             stage.w[block].from(plane * tile_n + first_row), stage.x[block].from(0), !promotes);
     }
     commit_multiplies();
-    const TileScales* step_scales = block_scales ? &scales.take(step * stage_blocks) : nullptr;
+    Sums factors[stage_blocks];
+    if constexpr (block_scales) {
+      const TileScales* first = &scales.take(step * stage_blocks);
+#pragma unroll
+      for (int block = 0; block < stage_blocks; ++block) find_factors(factors[block], first[block]);
+    }
     wait_for_multiplies();
     shared.pipeline.release(at);
     if constexpr (promotes) {
       finished(parts);
 #pragma unroll
-      for (int block = 0; block < stage_blocks; ++block) add_part(sums, parts[block], step_scales + block);
+      for (int i = 0; i < stage_blocks * planes * kFragments; ++i) {
+        const int block = i / (planes * kFragments), plane = i / kFragments % planes, j = i % kFragments;
+        if (block_scales) add_scaled(sums[plane][j], parts[block][plane][j], factors[block][plane][j]);
+        if (!block_scales) sums[plane][j] += parts[block][plane][j];
+      }
     }
     if (block_scales) scales.release((step + 1) * stage_blocks - 1, work.steps.count * stage_blocks);
   }

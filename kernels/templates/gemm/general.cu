@@ -1,7 +1,7 @@
 // GEMM for any shape, alignment and layout, on the tensor cores of sm_80 and later.
-#include "common/async_tile.cuh"
 #include "common/dependent_launch.cuh"
 #include "common/mma.cuh"
+#include "common/shifted_tile.cuh"
 #include "direct_store.cuh"
 #include "general_load.cuh"
 #if __CUDA_ARCH__ == 900
@@ -13,8 +13,8 @@ constexpr int kWarpM = tile_m / warps_m, kWarpN = tile_n / warps_n;
 constexpr bool kTransposedW = w_layout == kn;
 
 struct Stage {
-  AsyncTile<Element<dtype>, tile_m, 8> x;
-  AsyncTile<Element<dtype>, kTransposedW ? block_k : tile_n, kTransposedW ? tile_n / 8 : 8> w[planes];
+  ShiftedTile<Element<dtype>, tile_m, 8> x;
+  ShiftedTile<Element<dtype>, kTransposedW ? block_k : tile_n, kTransposedW ? tile_n / 8 : 8> w[planes];
 };
 using Shared = Stage[stages];
 static_assert(sizeof(Shared) == ring_bytes);
@@ -109,6 +109,7 @@ extern "C" __global__ void __launch_bounds__(threads) general(const __grid_const
   for (int step = 1 - stages; step < steps; ++step) {
     const int ahead = step + stages - 1;
     wait_for_copies<stages - 2>();
+    if (step >= 0) finish_load(args, ring[step % stages], tile, step * block_k);
 #if __CUDA_ARCH__ == 900
     if (uses_wgmma) publish_shared_writes();
 #endif

@@ -81,7 +81,8 @@ class Consumer {
       shared_.pipeline.wait(at_);
       __syncwarp();
       release(at_);
-      for (int part = 0; part < promotes * (ordered == 1) * slabs * parts; ++part) take_turn(), pass_turn();
+      for (int part = 0; part < promotes * (ordered == 1) * slabs * parts; ++part)
+        take_turn(), __syncwarp(), pass_turn();
     }
   }
 
@@ -221,7 +222,7 @@ class Consumer {
   const Operand<w_layout == kn> w_;
   RingCursor at_;
   int turn_parity_ = warp_ < 4;  // a new barrier counts as having finished phase 1, so the first consumer starts
-  Tile tile_;  // the last one finished
+  Tile tile_;                    // the last one finished
   uint2 held_[slabs][tile_n / 8];
   int held_rounds_ = 0;
 };

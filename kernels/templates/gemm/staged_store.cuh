@@ -86,7 +86,7 @@ class StagedStore {
     const int width = min(columns, int(args.n) - left);
     const auto copy = [&]<class Unit>(Unit) {
       constexpr unsigned kElements = sizeof(Unit) / sizeof(Element<out>), kUnits = kRoundColumns / kElements;
-#pragma unroll (kElements > 1 ? 1 : 4)
+#pragma unroll(kElements > 1 ? 1 : 4)
       for (unsigned start = first * kUnits; start < end * kUnits; start += 32) {
         const int row = (start + threadIdx.x % 32) / kUnits, column = (start + threadIdx.x % 32) % kUnits * kElements;
         if (row >= end || column >= width) continue;

@@ -11,9 +11,10 @@ struct Sum {
 // of K unless fast_accumulate is on, and 26 otherwise. The cuts mostly cancel (first term), unless the products share
 // a sign (second term).
 __device__ Expected linear(const Arguments& args, int group, int weight_row, Sum sum) {
-  const double slack = dtype != fp8      ? 0x1p-16 * sum.magnitude + 0x1p-26 * args.k * fabs(sum.value)
-                       : fast_accumulate ? 0x1p-10 * sum.magnitude + 0x1p-16 * max(args.k, 128ll) * fabs(sum.value)
-                                         : 0x1p-11 * sum.magnitude + 0x1p-9 * fabs(sum.value);
+  const double size = fabs(sum.value), agreement = size > 0 ? size / sum.magnitude : 0;
+  double slack = 0x1p-16 * sum.magnitude + 0x1p-26 * args.k * size;
+  if (dtype == fp8) slack = 0x1p-11 * sum.magnitude + 0x1p-9 * size;
+  if (dtype == fp8 && !promotes) slack += 0x1p-11 * sum.magnitude + 0x1p-15 * args.k * size * (0.25 + agreement);
   return {sum.value + (bias ? float(of_group(args.bias, group)(weight_row)) : 0), slack};
 }
 
