@@ -44,6 +44,16 @@ class Barrier {
     }
   }
 
+  // Does not wait.
+  __device__ bool has_finished(int parity) {
+    int done;
+    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                 : "=r"(done)
+                 : "r"(address()), "r"(parity)
+                 : "memory");
+    return done;
+  }
+
   __device__ unsigned address() const { return shared_address(&state_); }
 
  private:

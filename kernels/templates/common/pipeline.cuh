@@ -51,6 +51,8 @@ class Ring {
   // Consumer: every thread waits, and every warp releases.
   __device__ void wait(RingCursor at) { filled_[at.stage].wait(at.lap & 1); }
 
+  __device__ bool is_filled(RingCursor at) { return filled_[at.stage].has_finished(at.lap & 1); }
+
   __device__ void release(RingCursor at) {
     if (threadIdx.x % 32 == 0) drained_[at.stage].arrive();
   }

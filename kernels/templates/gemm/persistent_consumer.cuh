@@ -112,10 +112,12 @@ class Consumer {
     constexpr int kPartFragments = kFragments / parts;
 #pragma unroll
     for (int i = 0; i < slabs * kFragments; ++i) sums[i / kFragments][i % kFragments] = {};
+    bool is_filled = false;
 #pragma unroll 1
-    for (int step = 0; step < steps_; ++step, at_.advance(args_.stages)) {
-      const TileScales* scales = block_scales ? &scales_.take(step) : nullptr;
-      shared_.pipeline.wait(at_);
+    for (int step = 0; step < steps_; ++step) {
+      const TileScales* scales = nullptr;
+      const RingCursor current = at_;
+      if (!is_filled) shared_.pipeline.wait(at_);
       if (ordered == 2 && step == 0 && warp_ >= 4) take_turn();
 #pragma unroll
       for (int i = 0; i < slabs * parts; ++i) {
@@ -126,6 +128,13 @@ class Consumer {
         start_multiply<dtype>(part, x(slab), w(first * 8), false);
         commit_multiplies();
         if (ordered == 1) pass_turn();
+
+        // All that can be done while they run is.
+        if (block_scales && i == 0) scales = &scales_.take(step);
+        if (i == slabs * parts - 1) {
+          at_.advance(args_.stages);
+          is_filled = shared_.pipeline.is_filled(at_);
+        }
         float4 factors[kPartFragments];
         if (block_scales) {
           const float* x = scales->x + warp_top(slab) + lane_ / 4;
@@ -138,7 +147,7 @@ class Consumer {
         wait_for_multiplies();
         finished(part);
         if (ordered == 2 && i == 0 && step == 0 && warp_ < 4) pass_turn();
-        if (i == slabs * parts - 1) release(at_);
+        if (i == slabs * parts - 1) release(current);
 #pragma unroll
         for (int j = 0; j < kPartFragments; ++j) {
           if (block_scales) add_scaled(sums[slab][first + j], part[j], factors[j]);
