@@ -108,7 +108,7 @@ TEST_CASE("a fingerprint changes with what can change a measurement and with not
   CHECK(print(*edited(gemm(), "general.cu", "// GEMM", "//")) == original);
   CHECK(print(*edited(gemm(), "op.toml", "[16, 32, 40,", "[16, 24, 32, 40,")) == original);
   CHECK(print(*edited(gemm(), "common/pipeline.cuh", "// A ring", "//")) != original);
-  CHECK(print(*edited(gemm(), "expect.cuh", "0x1p-16", "0x1p-17")) != original);
+  CHECK(print(*edited(gemm(), "tolerance.cuh", "0x1p-16", "0x1p-17")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "dependent_launch = true", "dependent_launch = false")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "ceil_div(n, 64)", "ceil_div(n, 32)")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "access = \"out\"", "access = \"inout\"")) != original);
@@ -120,7 +120,7 @@ TEST_CASE("a shared-memory formula that disagrees with the kernel does not compi
   Values values = values_for(*wrong, "m=16 n=64 k=64");
   const Config config = default_config(*wrong, values);
   CHECK_THROWS_WITH(compile(compile_job(*wrong, template_of(*wrong, config), values)),
-                    has("decode.cu(") && has("static assertion"));
+                    has("decode_block.cuh(") && has("static assertion"));
 }
 
 // First one whose options differ from GPU to GPU, then the default one, then each that differs from it in one option.

@@ -62,6 +62,11 @@ TEST_CASE("gemm is right on random sizes and options and placements", "[gpu]") {
   CHECK(check_trials(rig, gemm(), random_trials(40, false), 2) >= 80);
 }
 
+TEST_CASE("gemm leaves the padding after a row that ends between two 16-byte chunks", "[gpu]") {
+  Rig rig(89);
+  check_trials(rig, gemm(), {{"m=1 n=1001 k=256"}, {"m=200 n=252 k=252", {.row_padding = 4, .rotates = false}}}, 2);
+}
+
 TEST_CASE("gemm is right over many waves of tiles", "[gpu]") {
   Rig rig(89);
   check_trials(rig, gemm(),
@@ -114,8 +119,9 @@ TEST_CASE("grouped_gemm is right on random sizes and options and placements", "[
 TEST_CASE("grouped_gemm is right on empty and uneven groups and on offsets out of range", "[gpu]") {
   Rig rig(89);
   const std::string offsets = GENERATE("0, 0, 1, 1, 130", "0, 0, 0, 0, 0", "5, 9, 9, 77, 100", "-9, 3, 4, 900, 1000");
-  const auto fixed = edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
-                            "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
+  const auto fixed =
+      edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
+             "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
   check_trials(rig, *fixed, {{"m=130 groups=4 n=576 k=400 dtype=fp8 scales=block"}, {"m=0 groups=4 n=64 k=64"}}, 2);
 }
 

@@ -1,4 +1,4 @@
-// Tile copies by the tensor memory accelerator (sm_90). What lies outside the tensor is read as zeros, and not written.
+// Tile copies by the tensor memory accelerator (sm_90). What lies outside the tensor is read as zeros.
 #pragma once
 
 #include "common/barrier.cuh"
@@ -48,6 +48,7 @@ __device__ inline void prefetch_tensor_map(const TensorMap& map) {
 TMA_FUNCTIONS(MatrixCorner, "2d", "%5, %6", "%2, %3", "r"(at.column), "r"(at.row))
 TMA_FUNCTIONS(StackCorner, "3d", "%5, %6, %7", "%2, %3, %4", "r"(at.column), "r"(at.row), "r"(at.matrix))
 
+// Rows are cut at the tensor's edge, but only in whole 16 bytes.
 // The threads that wrote `from` must have called publish_shared_writes.
 __device__ inline void store_tile(const TensorMap& map, MatrixCorner at, const void* from) {
   // clang-format on

@@ -52,6 +52,9 @@ class BlockScales {
     if (block % kBatch == kBatch - 1 || block == blocks - 1) box_.release(batch_++);
   }
 
+  // Another consumer takes these.
+  __device__ void skip(unsigned blocks) { batch_ += ceil_div(blocks, kBatch); }
+
  private:
   Box& box_;
   unsigned batch_ = 0;

@@ -80,14 +80,14 @@ __device__ void init_barriers(const Arguments& args, Shared& shared, Place place
   shared.pipeline.init(args.stages, kTileWarps * kPeers);
   shared.orders.init(kTileWarps);
   if (block_scales) shared.scales.init(kTileWarps);
-  if (pingpong || promotes) shared.turns[0].init(4), shared.turns[1].init(4);
+  if (pingpong) shared.turns[0].init(4), shared.turns[1].init(4);
   if (split_k > 1) shared.ring_finished.init(kTileWarps);
   split_sum(args, shared, place).init();
   shared.exchange.init();
   Barrier::publish_init();
 }
 
-// A block that fills its SM starts only when the last one there has ended, so the first weights are sent for at once.
+// A block fills its SM, and starts only when the last one there has ended, so the first weights are sent for at once.
 __device__ bool start_first_tile(const Arguments& args, Place place, Tile& tile) {
   if (elect_one()) prefetch_tensor_map(args.w_map), prefetch_tensor_map(args.x_map);
   const bool exists = place.find(args, 0, tile);
@@ -101,7 +101,7 @@ __device__ bool start_first_tile(const Arguments& args, Place place, Tile& tile)
   return exists;
 }
 
-extern "C" __global__ void __launch_bounds__(384, resident) persistent(const __grid_constant__ Arguments args) {
+extern "C" __global__ void __launch_bounds__(384, 1) persistent(const __grid_constant__ Arguments args) {
   Shared& shared = dynamic_shared<Shared>();
   const Place place;
   const int warp = warp_index();
@@ -115,14 +115,14 @@ extern "C" __global__ void __launch_bounds__(384, resident) persistent(const __g
   if (cluster_blocks > 1) join_cluster();
 
   if (warp >= 8) {
-    shrink_registers<resident == 1 ? 40 : 32>();
+    shrink_registers<40>();
     if (warp == 8) load_operands(args, shared, place, tile, has_tile);
     if (warp == 9) post_orders(args, shared, place);
     if (warp == 10 && block_scales) fetch_scales(args, shared, place);
     if (warp == 11 && args.y_map_ok) prefetch_tensor_map(args.y_map);
     if (warp >= 10) shared.exchange.collect<false>(args);
   } else {
-    grow_registers<resident == 1 ? 232 : 104>();
+    grow_registers<232>();
     Consumer(args, shared, place).run();
     shared.exchange.collect<true>(args);
   }

@@ -30,7 +30,7 @@ class Consumer {
     for (unsigned number = pingpong ? group : 0;; number += pingpong ? 2 : 1) {
       shared_.orders.wait(number);
       if (!pinned(shared_.orders[number].exists)) break;
-      if (pingpong && number > 0) at_.skip(steps_, args_.stages);
+      if (pingpong && number > 0) at_.skip(steps_, args_.stages), scales_.skip(steps_);
       if (pingpong) take_turn();
       if (grouped && !pingpong && split_k == 1 && !has_rows(shared_.orders[number].tile)) {
         shared_.orders.release(number);
@@ -62,7 +62,7 @@ class Consumer {
     if (lane_ < kPeers) shared_.pipeline.drained(at).arrive_in_block(place_.rank_of(lane_));
   }
 
-  // The consumers use the tensor cores in turn. Side by side, they would finish together and then both leave them idle.
+  // Under pingpong, one consumer multiplies at a time.
   __device__ void take_turn() {
     shared_.turns[warp_ / 4].wait(turn_parity_);
     turn_parity_ ^= 1;
@@ -81,8 +81,6 @@ class Consumer {
       shared_.pipeline.wait(at_);
       __syncwarp();
       release(at_);
-      for (int part = 0; part < promotes * (ordered == 1) * slabs * parts; ++part)
-        take_turn(), __syncwarp(), pass_turn();
     }
   }
 
@@ -118,18 +116,15 @@ class Consumer {
       const TileScales* scales = nullptr;
       const RingCursor current = at_;
       if (!is_filled) shared_.pipeline.wait(at_);
-      if (ordered == 2 && step == 0 && warp_ >= 4) take_turn();
 #pragma unroll
       for (int i = 0; i < slabs * parts; ++i) {
         const int slab = i / parts, first = i % parts * kPartFragments;
         float4 part[kPartFragments];
-        if (ordered == 1) take_turn();
         begin_multiplies();
         start_multiply<dtype>(part, x(slab), w(first * 8), false);
         commit_multiplies();
-        if (ordered == 1) pass_turn();
 
-        // All that can be done while they run is.
+        // The tensor cores would wait for this if it came later.
         if (block_scales && i == 0) scales = &scales_.take(step);
         if (i == slabs * parts - 1) {
           at_.advance(args_.stages);
@@ -146,7 +141,6 @@ class Consumer {
         }
         wait_for_multiplies();
         finished(part);
-        if (ordered == 2 && i == 0 && step == 0 && warp_ < 4) pass_turn();
         if (i == slabs * parts - 1) release(current);
 #pragma unroll
         for (int j = 0; j < kPartFragments; ++j) {
@@ -157,6 +151,7 @@ class Consumer {
       }
       if (block_scales) scales_.release(step, steps_);
     }
+    if (pingpong) pass_turn();
   }
 
   // Gives a function from j to the j-th fragment's values before the residual.
@@ -205,8 +200,8 @@ class Consumer {
     held_rounds_ = holds ? slabs * StagedStore::kRounds - 1 : 0;
   }
 
-  // When all SMs store a whole tile at once, their loads wait. So with `holds`, outputs stay in registers, and leave a
-  // round at a time during the next tile.
+  // When all SMs store a whole tile at once, their loads wait. So with `holds`, outputs stay in registers, and leave
+  // a round at a time during the next tile.
   __device__ void store_held() {
     const unsigned number = slabs * StagedStore::kRounds - held_rounds_--, slab = number / StagedStore::kRounds;
     shared_.outbox(warp_).store_round(args_, tile_, tile_.top + warp_top(slab), number % StagedStore::kRounds,

@@ -70,7 +70,10 @@ class StagedStore {
     publish_shared_writes();
     __syncwarp();
     const bool owns_all_rows = top >= tile.first_row && min(top + 16, int(args.m)) <= tile.end_row;
-    if (!args.y_map_ok || !owns_all_rows) return copy_out(args, tile, top, left, count * piece_columns);
+    // At the end of a row, TMA writes on to the next multiple of 16 bytes.
+    const int width = min(count * piece_columns, int(args.n) - left);
+    const bool is_aligned = args.y_map_ok && width * sizeof(Element<out>) % 16 == 0;
+    if (!is_aligned || !owns_all_rows) return copy_out(args, tile, top, left, width, is_aligned);
     if (elect_one()) {
 #pragma unroll
       for (int i = 0; i < staged_pieces; ++i) {
@@ -81,9 +84,8 @@ class StagedStore {
   }
 
   // For rows of y that are not aligned, or that lie beside another tile's.
-  __device__ void copy_out(const Arguments& args, const Tile& tile, int top, int left, int columns) {
+  __device__ void copy_out(const Arguments& args, const Tile& tile, int top, int left, int width, bool is_aligned) {
     const int first = max(tile.first_row - top, 0), end = min(tile.end_row - top, 16);
-    const int width = min(columns, int(args.n) - left);
     const auto copy = [&]<class Unit>(Unit) {
       constexpr unsigned kElements = sizeof(Unit) / sizeof(Element<out>), kUnits = kRoundColumns / kElements;
 #pragma unroll(kElements > 1 ? 1 : 4)
@@ -94,7 +96,7 @@ class StagedStore {
             reinterpret_cast<Unit&>(pieces_[column / piece_columns](row, column % piece_columns));
       }
     };
-    if (args.y_map_ok && width * sizeof(Element<out>) % 16 == 0) {
+    if (is_aligned) {
       copy(uint4());
     } else {
       copy(Element<out>());
