@@ -7,9 +7,9 @@ from warptune._builtin import builtin
 from warptune._recording import launch, output
 
 
-def _check_matrices(**tensors: Tensor) -> None:
+def _check_matrices(**tensors: Tensor | None) -> None:
     for name, tensor in tensors.items():
-        if tensor.ndim != 2:
+        if tensor is not None and tensor.ndim != 2:
             raise ValueError(f"{name} must have 2 axes, not {tensor.ndim}")
 
 
@@ -50,7 +50,7 @@ def moe_scatter(
     The float32 scale is `token_scale[t]`, `expert_scale[expert - first]`, or 1.
     `out_dtype` is that of `x`, or float8_e4m3fn, which saturates.
     """
-    _check_matrices(x=x, expert_ids=expert_ids)
+    _check_matrices(x=x, expert_ids=expert_ids, out=out)
     if expert_scale is not None and token_scale is not None:
         raise ValueError("give token_scale or expert_scale, not both")
     if expert_scale is not None and last is None:

@@ -55,16 +55,17 @@ TEST_CASE("moe_sort is stable for any size and alignment", "[gpu]") {
 }
 
 TEST_CASE("moe_scatter is right for any size and alignment", "[gpu]") {
-  check_problems("moe_scatter",
-                 {"tokens=0,83 hidden=133,2880 topk=0,6", "tokens=19 hidden=520 topk=40 rows=500 dtype=fp32 ids=i64",
-                  "tokens=83 hidden=7,4096 topk=8 first=4 last=9 out=fp16,fp8 dtype=fp16 scales=token,expert"},
-                 89);
+  check_problems(
+      "moe_scatter",
+      {"tokens=0,83,900 hidden=133,2880 topk=0,6", "tokens=19 hidden=520 topk=40 rows=500 dtype=fp32 ids=i64",
+       "tokens=83 hidden=7,4096 topk=8 first=4 last=9 out=fp16,fp8 dtype=fp16 scales=token,expert"},
+      89);
 }
 
 TEST_CASE("moe_combine is right for any size and alignment", "[gpu]") {
-  check_problems("moe_combine",
-                 {"tokens=0,83 hidden=133,2880 topk=0,6", "tokens=19 hidden=520 topk=40 rows=500 dtype=fp32 ids=i64",
-                  "tokens=83 hidden=7,4096 topk=8 first=4 last=9 dtype=fp16 weight_dtype=bf16"});
+  check_problems("moe_combine", {"tokens=0,83,900 hidden=133,2880 topk=0,6",
+                                 "tokens=19 hidden=520 topk=40 rows=500 dtype=fp32 ids=i64",
+                                 "tokens=83 hidden=7,4096 topk=8 first=4 last=9 dtype=fp16 weight_dtype=bf16"});
 }
 
 TEST_CASE("the tolerances reject one dropped row of a mean and one dropped slot of a combination", "[gpu]") {

@@ -14,31 +14,29 @@ __device__ void sum_over_threads(float (&sums)[Row::kCount], int lanes) {
 #pragma unroll
     for (float& sum : sums) sum += __shfl_xor_sync(~0u, sum, distance);
   }
-  if constexpr (warps > 1) {
-    __shared__ float partial[warps][Row::kCount][32];
+  if (blockDim.x == 32) return;
+  auto& partial = dynamic_shared<float[16][Row::kCount][32]>();  // as many of the warps as there are
 #pragma unroll
-    for (int i = 0; i < Row::kCount; ++i) partial[threadIdx.x / 32][i][threadIdx.x % 32] = sums[i];
-    __syncthreads();
-    if (threadIdx.x >= lanes) return;
+  for (int i = 0; i < Row::kCount; ++i) partial[threadIdx.x / 32][i][threadIdx.x % 32] = sums[i];
+  __syncthreads();
+#pragma unroll 1
+  for (int warp = 1; threadIdx.x < lanes && warp < blockDim.x / 32; ++warp) {
 #pragma unroll
-    for (int i = 0; i < Row::kCount; ++i) {
-#pragma unroll
-      for (int warp = 1; warp < warps; ++warp) sums[i] += partial[warp][i][threadIdx.x];
-    }
+    for (int i = 0; i < Row::kCount; ++i) sums[i] += partial[warp][i][threadIdx.x];
   }
 }
 
 template <bool Whole>
 __device__ void pool(const Arguments& args) {
   constexpr int kLoads = Whole ? loads : 2;  // loose elements take a register each
-  const PooledRows<32 * warps, Row::kCount> tile(args);
+  const PooledRows<Row::kCount> tile(args);
   const T* x = &args.x(tile.batch, tile.head, tile.block * args.block + tile.first_row, tile.column);
   const int64 step = tile.row_step * args.x.stride[2];
   const int rows = tile.left > 0 ? int(args.block) - tile.first_row : 0;
 
   if (is_in_first(args.prefetch_mb, blockDim.y * args.block * tile.lanes * sizeof(Row))) {
 #pragma unroll 1
-    for (int i = 0; i * tile.row_step < rows; ++i) prefetch_to_l2(x + i * step);
+    for (int i = 0; i * tile.row_step < rows; ++i) prefetch_packs<1>(x + i * step, 0, tile.left);
   }
   wait_and_hand_over(args.handover);
 
@@ -60,6 +58,6 @@ __device__ void pool(const Arguments& args) {
   means.store<Whole>(&args.y(tile.batch, tile.head, tile.block, tile.column), tile.left);
 }
 
-extern "C" __global__ void __launch_bounds__(block_threads, 1) block_mean(const Arguments args) {
+extern "C" __global__ void __launch_bounds__(512, 1) block_mean(const Arguments args) {
   Row::tiles(args.x, args.dim) && Row::tiles(args.y, args.dim) ? pool<true>(args) : pool<false>(args);
 }

@@ -9,11 +9,11 @@ using Row = Pack<T>;
 
 template <bool Whole>
 __device__ void spread(const Arguments& args) {
-  const PooledRows<32 * warps, Row::kCount> tile(args);
+  const PooledRows<Row::kCount> tile(args);
   const T* grad_y = &args.grad_y(tile.batch, tile.head, tile.block, tile.column);
   T* grad_x = &args.grad_x(tile.batch, tile.head, tile.block * args.block + tile.first_row, tile.column);
   const int64 step = tile.row_step * args.grad_x.stride[2];
-  if (tile.first_row == 0 && tile.left > 0) prefetch_to_l2(grad_y);
+  if (tile.first_row == 0) prefetch_packs<1>(grad_y, 0, tile.left);
   wait_and_hand_over(args.handover);
 
   const Row gradient = Row::load<Whole>(grad_y, tile.left);
@@ -24,6 +24,6 @@ __device__ void spread(const Arguments& args) {
     share.store<Whole, write_once>(grad_x, tile.left);
 }
 
-extern "C" __global__ void __launch_bounds__(block_threads, 1) block_mean_backward(const Arguments args) {
+extern "C" __global__ void __launch_bounds__(512, 1) block_mean_backward(const Arguments args) {
   Row::tiles(args.grad_y, args.dim) && Row::tiles(args.grad_x, args.dim) ? spread<true>(args) : spread<false>(args);
 }

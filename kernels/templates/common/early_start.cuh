@@ -7,12 +7,12 @@
 // Safe before the wait, since every write passes through L2.
 __device__ inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-// A thread's `Count` places, `Step` apart, as far as they lie within the `left` elements of its row.
-template <int Count, int Step, class T>
-__device__ void prefetch_packs(const T* first, int left) {
+// A thread's `Count` packs, `step` apart, as far as they lie within the `left` elements of its row.
+template <int Count, class T>
+__device__ void prefetch_packs(const T* first, int step, int left) {
 #pragma unroll
-  for (int i = 0; i < Count * Step; i += Step) {
-    if (i < left) prefetch_to_l2(first + i);
+  for (int i = 0; i < Count; ++i) {
+    if (i * step < left) prefetch_to_l2(first + i * step);
   }
 }
 

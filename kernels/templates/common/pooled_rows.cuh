@@ -1,12 +1,12 @@
 // Shares out the rows that block_mean pools, and its gradient fills.
 //
-// A tile is one block of rows, by up to 32 packs of columns. Launch blocks of (Threads, tiles). A tile's threads lie
-// across its columns first, so that a warp covers several short rows at once.
+// A tile is one block of rows, by up to 32 packs of columns. Launch blocks of (threads, tiles), of whole warps. A
+// tile's threads lie across its columns first, so that a warp covers several short rows at once.
 #pragma once
 
 #include "common/types.cuh"
 
-template <int Threads, int PackCount>
+template <int PackCount>
 struct PooledRows {
   unsigned batch, head, block;
   int lanes;      // across a row: a power of two, up to 32
@@ -20,7 +20,7 @@ struct PooledRows {
     const int lane_bits = min(32 - __clz(packs - 1), 5);
     lanes = 1 << lane_bits;
     first_row = threadIdx.x >> lane_bits;
-    row_step = Threads >> lane_bits;
+    row_step = blockDim.x >> lane_bits;
 
     unsigned tile = blockIdx.x * blockDim.y + threadIdx.y;
     const auto take = [&](unsigned extent) {

@@ -35,9 +35,9 @@ struct Route {
   }
 
   __device__ static void prefetch(const auto& args, int64 token) {
-    if (threadIdx.x >= args.topk) return;
-    prefetch_to_l2(&args.expert_ids(token, threadIdx.x));
-    prefetch_to_l2(&args.src2dst(token, threadIdx.x));
+    if (args.topk == 0) return;
+    prefetch_to_l2(&args.expert_ids(token, 0));
+    prefetch_to_l2(&args.src2dst(token, 0));
   }
 
  private:

@@ -9,10 +9,10 @@ using Segment = TokenSegment<Row::kCount, held>;
 // The routes may still change, but a stale one is in range too, and only wastes a prefetch.
 __device__ void prefetch_rows(const Arguments& args, const Segment& segment) {
   const Route guess(args, segment.token, threadIdx.x);
-  if (threadIdx.x < args.topk) prefetch_to_l2(&args.weights(segment.token, threadIdx.x));
+  if (segment.column == 0 && args.topk > 0) prefetch_to_l2(&args.weights(segment.token, 0));
   for (unsigned lanes = __ballot_sync(~0u, guess.row >= 0); lanes != 0; lanes &= lanes - 1) {
     const T* x = &args.x(__shfl_sync(~0u, guess.row, __ffs(lanes) - 1), segment.column);
-    prefetch_packs<held, Segment::kStep>(x, segment.left);
+    prefetch_packs<held>(x, Segment::kStep, segment.left);
   }
 }
 

@@ -1,19 +1,18 @@
 // A warp reads its segment of a token once, and stores it to the row of each local slot.
-#include "common/pack.cuh"
-#include "common/routing.cuh"
+#include "token.cuh"
 
-using T = Element<dtype>;
-using Input = Pack<T, pack_elements>;
-using Output = Pack<Element<out>, pack_elements>;
-using Segment = TokenSegment<pack_elements, held>;
+using Segment = TokenSegment<Input::kCount, held>;
 
-__device__ Output converted(const Input& pack, float factor) {
-  if constexpr (scales == none && sizeof(Input) == sizeof(Output)) {
-    Output same;
-    memcpy(&same, &pack, sizeof(same));
-    return same;
-  }
-  return Output::of([&](int i) { return scales == none ? pack[i] : pack[i] * factor; });
+// DRAM loses time whenever it turns from writing to reading. So tokens come in phases, and the warps of a phase's first
+// tokens fetch a whole phase's worth, `lead` tokens ahead, in one burst.
+__device__ void prefetch_phase(const Arguments& args, const Segment& segment) {
+  const unsigned phase_tokens = max(unsigned((args.phase_mb << 20) / sizeof(T)) / unsigned(args.hidden), 1u);
+  const unsigned burst_tokens = min(unsigned(args.burst), phase_tokens), place = unsigned(segment.token) % phase_tokens;
+  if (place >= burst_tokens) return;
+  const unsigned segments = ceil_div(unsigned(args.hidden), held * Segment::kStep);
+  const unsigned warp = place * segments + segment.column / (held * Segment::kStep);
+  prefetch_tokens(args, segment.token - place + args.lead, phase_tokens, warp * 32 + threadIdx.x,
+                  burst_tokens * segments * 32);
 }
 
 template <bool Whole>
@@ -21,18 +20,18 @@ __device__ void scatter(const Arguments& args) {
   const Segment segment(args);
   const bool has_token = segment.token < args.tokens;
   const T* x = &args.x(segment.token, segment.column);
-  if (has_token && is_in_first(args.prefetch_mb, blockDim.y * 32 * held * sizeof(Input))) {
-    Route::prefetch(args, segment.token);
-    if (scales == token) prefetch_to_l2(&args.scale(segment.token));
-    prefetch_packs<held, Segment::kStep>(x, segment.left);
+  if (is_in_first(args.prefetch_mb, blockDim.y * 32 * held * sizeof(Input))) {
+#pragma unroll
+    for (int i = 0; i < held; ++i) prefetch_line(args, segment.token, segment.column + i * Segment::kStep);
   }
+  if (args.phase_mb > 0) prefetch_phase(args, segment);
   wait_and_hand_over(args.handover);
   if (!has_token) return;
 
   Input packs[held];
 #pragma unroll
   for (int i = 0; i < held; ++i)
-    packs[i] = Input::load<Whole, read_once>(x + i * Segment::kStep, segment.left - i * Segment::kStep);
+    packs[i] = Input::load<Whole, true>(x + i * Segment::kStep, segment.left - i * Segment::kStep);
   const float token_scale = scales == token ? args.scale(segment.token) : 1;
 
   for (int first_slot = 0; first_slot < args.topk; first_slot += 32) {

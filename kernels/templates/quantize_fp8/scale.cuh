@@ -20,7 +20,8 @@ class LargestMagnitude {
   }
 
   __device__ float scale_over(auto& team) const {
-    const Input largest = {team.maximum(sizeof(T) == 4 ? bits_ : max(bits_ >> 16, bits_ & 0xffff))};
+    Input largest = {sizeof(T) == 4 ? bits_ : max(bits_ >> 16, bits_ & 0xffff)};
+    team.as_launched([&](auto& launched) { largest.word[0] = launched.maximum(largest.word[0]); });
     const float scale = largest[0] / 448;
     return scale < kLeastScale ? kLeastScale : scale;
   }

@@ -4,7 +4,7 @@
 #include "common/team.cuh"
 #include "scale.cuh"
 
-using ScaleTeam = Team<threads, cluster_blocks>;
+using ScaleTeam = Team<scales == block ? 128 / Input::kCount / held : kAnyCluster>;
 
 // The elements that share a scale. Teams past the last span have a length of -1, but still join the reduction.
 struct Span {
@@ -25,38 +25,40 @@ __device__ Span span_of(const Arguments& args, unsigned index) {
 
 template <bool Whole>
 __device__ void quantize(const Arguments& args) {
-  constexpr int kStep = ScaleTeam::kSize * Input::kCount;
-  constexpr bool kHoldsAll = scales == block && held * kStep >= 128;
+  constexpr int kHeld = Whole ? held : 1;  // loose elements take a register each
+  constexpr bool kHoldsAll = scales == block && Whole;
   ScaleTeam team;
   const Span span = span_of(args, team.index());
-  const int first = team.rank() * Input::kCount;
+  const int step = team.size() * Input::kCount, first = team.rank() * Input::kCount;
   const T* x = span.x + first;
   Fp8* y = span.y + first;
   const int left = span.length - first;
 
-  if (is_in_first(args.prefetch_mb, blockDim.y * threads * held * sizeof(Input))) prefetch_packs<held, kStep>(x, left);
+  if (is_in_first(args.prefetch_mb, blockDim.x * blockDim.y * held * sizeof(Input)))
+    prefetch_packs<kHeld>(x, step, left);
   wait_for_previous_kernel();
 
-  Input packs[held];
+  Input packs[kHeld];
   LargestMagnitude largest;
 #pragma unroll
-  for (int i = 0; i < held; ++i) packs[i] = Input::load<Whole>(x + i * kStep, left - i * kStep);
+  for (int i = 0; i < kHeld; ++i) packs[i] = Input::load<Whole>(x + i * step, left - i * step);
 #pragma unroll 2
-  for (int i = held * kStep; !kHoldsAll && i < left; i += kStep) largest.include(Input::load<Whole>(x + i, left - i));
+  for (int i = kHeld * step; !kHoldsAll && i < left; i += step) largest.include(Input::load<Whole>(x + i, left - i));
 #pragma unroll
   for (const Input& pack : packs) largest.include(pack);
 
   const float scale = largest.scale_over(team);
   const Divisor divisor(scale);
 #pragma unroll
-  for (int i = 0; i < held; ++i) quantized(packs[i], divisor).store<Whole>(y + i * kStep, left - i * kStep);
+  for (int i = 0; i < kHeld; ++i) quantized(packs[i], divisor).store<Whole>(y + i * step, left - i * step);
 #pragma unroll 2
-  for (int i = held * kStep; !kHoldsAll && i < left; i += kStep)
+  for (int i = kHeld * step; !kHoldsAll && i < left; i += step)
     quantized(Input::load<Whole>(x + i, left - i), divisor).template store<Whole>(y + i, left - i);
   if (first == 0 && span.length >= 0) *span.scale = scale;
 }
 
-extern "C" __global__ void __launch_bounds__(block_threads, 1) quantize_in_teams(const Arguments args) {
+extern "C" __global__ void __launch_bounds__(scales == block ? 256 : 1024, scales == block ? 5 : 1)
+    quantize_in_teams(const Arguments args) {
   let_next_kernel_start();  // mostly a GEMM, which can fetch its weights meanwhile
   if (Input::tiles(args.x, args.k) && Output::tiles(args.y, args.k)) {
     quantize<true>(args);

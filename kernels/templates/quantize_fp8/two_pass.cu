@@ -23,19 +23,19 @@ struct Share {
     left = min(length - column, int64(tile));
   }
 
-  template <bool Whole, bool Once>
+  template <bool Whole>
   __device__ void wait_and_load(Input (&packs)[held], int prefetch_mb) const {
-    if (is_in_first(prefetch_mb, tile * sizeof(T))) prefetch_packs<held, kStep>(x, left);
+    if (is_in_first(prefetch_mb, tile * sizeof(T))) prefetch_packs<held>(x, kStep, left);
     wait_and_hand_over(0);
 #pragma unroll
-    for (int i = 0; i < held; ++i) packs[i] = Input::load<Whole, Once>(x + i * kStep, left - i * kStep);
+    for (int i = 0; i < held; ++i) packs[i] = Input::load<Whole>(x + i * kStep, left - i * kStep);
   }
 };
 
 template <bool Whole>
 __device__ void raise(const Arguments& args) {
   Input packs[held];
-  Share(args, blockIdx.x).wait_and_load<Whole, false>(packs, args.prefetch_mb);
+  Share(args, blockIdx.x).wait_and_load<Whole>(packs, args.prefetch_mb);
   LargestMagnitude largest;
 #pragma unroll
   for (const Input& pack : packs) largest.include(pack);
@@ -48,7 +48,7 @@ template <bool Whole>
 __device__ void apply(const Arguments& args) {
   const Share share(args, gridDim.x - 1 - blockIdx.x);  // backwards, since the first pass left the end of x in L2
   Input packs[held];
-  share.wait_and_load<Whole, read_once>(packs, 0);
+  share.wait_and_load<Whole>(packs, 0);
   const Divisor scale(*args.scale.data);
 #pragma unroll
   for (int i = 0; i < held; ++i) quantized(packs[i], scale).store<Whole>(share.y + i * kStep, share.left - i * kStep);
