@@ -1,8 +1,9 @@
 import unittest
+from pathlib import Path
 from typing import Any
 
 import warptune
-from support import HAS_TORCH, GpuCase
+from support import HAS_TORCH, GpuCase, run_python
 
 if HAS_TORCH:
     import torch
@@ -100,3 +101,10 @@ class ReorderTest(GpuCase):
         for arguments, complaint in wrong:
             with self.subTest(complaint), self.assertRaisesRegex(ValueError, complaint):
                 warptune.moe_scatter(**{"x": self.x, "expert_ids": self.ids, "src2dst": self.src2dst, **arguments})
+
+
+class ExampleTest(GpuCase):
+    def test_a_whole_layer_in_one_graph_matches_torch(self) -> None:
+        run = run_python(str(Path(__file__).parents[2] / "examples" / "moe_layer.py"))
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertEqual(run.stdout.count("matches PyTorch"), 3)
