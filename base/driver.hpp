@@ -18,7 +18,13 @@ struct Driver {
   WT_IMPORT(cuDeviceGetCount);
   WT_IMPORT(cuDeviceGetName);
   WT_IMPORT(cuDeviceGetAttribute);
+  WT_IMPORT(cuDeviceGetPCIBusId);
+  WT_IMPORT(cuDeviceGetByPCIBusId);
+  WT_IMPORT(cuDeviceGetP2PAttribute);
+  WT_IMPORT(cuDriverGetVersion);
   WT_IMPORT(cuDevicePrimaryCtxRetain);
+  WT_IMPORT(cuCtxGetCurrent);
+  WT_IMPORT(cuCtxEnablePeerAccess);
   WT_IMPORT(cuCtxSetCurrent);
   WT_IMPORT(cuCtxGetDevice);
   WT_IMPORT(cuPointerGetAttribute);
@@ -33,6 +39,11 @@ struct Driver {
   WT_IMPORT(cuThreadExchangeStreamCaptureMode);
   WT_IMPORT(cuMemAlloc);
   WT_IMPORT(cuMemFree);
+  WT_IMPORT(cuMemHostAlloc);
+  WT_IMPORT(cuMemFreeHost);
+  WT_IMPORT(cuIpcGetMemHandle);
+  WT_IMPORT(cuIpcOpenMemHandle);
+  WT_IMPORT(cuIpcCloseMemHandle);
   WT_IMPORT(cuMemGetInfo);
   WT_IMPORT(cuMemsetD8Async);
   WT_IMPORT(cuMemcpyDtoDAsync);
@@ -41,6 +52,7 @@ struct Driver {
   WT_IMPORT(cuStreamCreate);
   WT_IMPORT(cuStreamDestroy);
   WT_IMPORT(cuStreamSynchronize);
+  WT_IMPORT(cuStreamQuery);
   WT_IMPORT(cuStreamBeginCapture);
   WT_IMPORT(cuStreamEndCapture);
   WT_IMPORT(cuEventCreate);

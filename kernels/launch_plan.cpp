@@ -1,10 +1,12 @@
 #include "kernels/launch_plan.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/driver.hpp"
 #include "base/error.hpp"
+#include "base/nccl.hpp"
 
 namespace wt {
 namespace {
@@ -17,6 +19,14 @@ bool reads_only(const Step& step, const SlotSet& allowed) {
 
 bool all_hold(const std::vector<Formula>& guards, const Values& call) {
   return std::ranges::all_of(guards, [&](const Formula& guard) { return guard(call) != 0; });
+}
+
+void launch_nccl(const NcclStep& step, const Values& call, CUstream stream) {
+  const std::int64_t count = step.count(call);
+  if (count <= 0) return;
+  nccl_reduce_scatter(std::bit_cast<NcclCommunicator*>(call[slot::kCommunicator]),
+                      std::bit_cast<const void*>(step.send(call)), std::bit_cast<void*>(step.receive(call)), count,
+                      static_cast<Dtype>(step.dtype(call)), stream);
 }
 
 }  // namespace
@@ -45,6 +55,10 @@ LaunchPlan::LaunchPlan(const Operation& operation, const Template& kernel, const
     step.shared_bytes = fold(step.shared_bytes);
     step.dependent_launch = fold(step.dependent_launch);
   }
+  for (const NcclStep& step : kernel.nccl_steps) {
+    if (fold(step.count).as_constant() == 0) continue;
+    nccl_steps_.push_back({step.before, fold(step.send), fold(step.receive), fold(step.count), fold(step.dtype)});
+  }
   scratch_bytes_ = fold(kernel.scratch_bytes);
 }
 
@@ -54,6 +68,7 @@ void LaunchPlan::load(const Cubin& cubin) {
 }
 
 void LaunchPlan::expect_calls_like(const Values& call) {
+  if (!nccl_steps_.empty()) return;
   SlotSet sizes = dimension_slots();
   for (std::size_t i = 0; i < kMaxArguments; ++i) sizes |= slots_between(slot::stride(i, 0), slot::argument(i + 1));
   if (!std::ranges::all_of(steps_, [&](const Step& step) { return reads_only(step, sizes); })) return;
@@ -155,9 +170,13 @@ void LaunchPlan::launch(const Values& call, CUstream stream) const {
   Arguments arguments;
   pack(call, arguments);
   void* parameter = &arguments;
-  for (std::size_t step = 0; step < steps_.size(); ++step) {
+  for (std::size_t step = 0; step <= steps_.size(); ++step) {
+    for (const NcclStep& nccl : nccl_steps_) {
+      if (nccl.before == step) launch_nccl(nccl, call, stream);
+    }
     DriverCall next;
-    if (prepare(step, call, stream, next)) WT_CUDA(cuLaunchKernelEx(&next.config, next.function, &parameter, nullptr));
+    if (step < steps_.size() && prepare(step, call, stream, next))
+      WT_CUDA(cuLaunchKernelEx(&next.config, next.function, &parameter, nullptr));
   }
 }
 

@@ -76,6 +76,7 @@ class LaunchPlan {
   std::vector<TensorMapPlan> tensor_maps_;
   std::vector<Word> words_;
   std::vector<Step> steps_;
+  std::vector<NcclStep> nccl_steps_;
   std::vector<CUkernel> kernels_;
   Formula scratch_bytes_;
 };

@@ -3,6 +3,7 @@
 
 #include "base/dtype.hpp"
 #include "base/text.hpp"
+#include "kernels/group_options.hpp"
 #include "kernels/manifest_node.hpp"
 #include "kernels/problem.hpp"
 #include "kernels/record_fields.hpp"
@@ -147,6 +148,7 @@ void read_dimensions_and_options(const ManifestNode& root, Operation& operation,
     check_column_name(node);
     node.declare_constant(scope, node.name(), Formula::of_slot(slot::option(operation.options.size() - 1)));
   }
+  if (root["collective"]) declare_group(root["collective"], operation, scope);
   read_dimension_defaults(root["dimensions"], operation, scope);
 }
 
@@ -192,6 +194,7 @@ SourceFiles used_files(const Operation& operation, const std::vector<Manifest>& 
   SourceFiles used = reachable_sources(operation.files, operation.reference.source);
   for (const Manifest& manifest : manifests) used.insert(*operation.files.find(manifest.file));
   for (const Template& kernel : operation.templates) used.merge(reachable_sources(operation.files, kernel.source));
+  if (operation.collective) used.merge(reachable_sources(operation.files, kPeersHeader));
   return used;
 }
 
@@ -201,7 +204,7 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   const std::vector<Manifest> manifests = parse_manifests(files, location.empty() ? name : location);
   const ManifestNode root(manifests);
   root.allow_only({"extends", "description", "bytes", "flops", "flops_per_clock", "require", "dimensions", "options",
-                   "arguments", "define", "inputs", "reference", "baseline", "templates"});
+                   "arguments", "define", "inputs", "reference", "baseline", "collective", "templates"});
 
   Operation operation{
       .name = name, .description = root["description"] ? root["description"].string() : "", .files = files};
@@ -218,6 +221,8 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   operation.bytes = root["bytes"].placed_formula(scope, 0);
   operation.flops = root["flops"].placed_formula(scope, 0);
   operation.flops_per_clock = root["flops_per_clock"].placed_formula(scope, kFp32FlopsPerClock);
+  const ManifestNode collective = root["collective"];
+  if (collective) operation.collective = read_collective(collective, scope, definitions);
   if (root["baseline"]) operation.baseline = read_baseline(root["baseline"], operation, scope);
 
   for (const char* key : {"parameters", "prefer", "estimate_ns"}) {
@@ -228,7 +233,7 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
   operation.reference.role = TemplateRole::kReference;
   if (root["inputs"]) operation.inputs = read_inputs(root["inputs"], operation.reference, scope);
   for (const ManifestNode& node : root["templates"].entries(32)) {
-    operation.templates.push_back(read_template(node, operation, scope, definitions));
+    operation.templates.push_back(read_template(node, operation, scope, definitions, &collective));
   }
   if (operation.templates.empty()) root["templates"].complain("an operation needs a [templates.NAME] table");
 

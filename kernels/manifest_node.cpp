@@ -41,7 +41,7 @@ ManifestNode ManifestNode::operator[](const std::string& key) const {
     const toml::node* old = found.empty() ? nullptr : found.back().node;
     const bool removes = old != nullptr && value->value_exact<bool>() == false &&
                          (!old->is_value() || name_ == "define" || name_ == "dimensions" || key == "example");
-    if (old != nullptr && !(old->is_table() && value->is_table())) found.clear();
+    if (old != nullptr && (old->is_value() || old->type() != value->type())) found.clear();
     if (!removes) found.push_back({value, is_inherited});
   }
   return {std::move(found), key, place_};
@@ -79,8 +79,18 @@ std::vector<ManifestNode> ManifestNode::entries(std::size_t most) const {
 std::vector<ManifestNode> ManifestNode::items(std::size_t most) const {
   std::vector<ManifestNode> items;
   if (node_ == nullptr) return items;
-  if (!node_->is_array() || node_->as_array()->size() > most) expected(fmt::format("a list of at most {} items", most));
-  for (const toml::node& item : *node_->as_array()) items.push_back({{{&item, place_.is_inherited}}, name_, place_});
+  if (node_->is_array()) {
+    for (const toml::node& item : *node_->as_array()) {
+      if (item.value_exact<std::string_view>() != kInheritedItems) {
+        items.push_back({{{&item, place_.is_inherited}}, name_, place_});
+        continue;
+      }
+      for (ManifestNode& old : ManifestNode({layers_.begin(), layers_.end() - 1}, name_, place_).items(most))
+        items.push_back(std::move(old));
+      if (items.size() > most) break;
+    }
+  }
+  if (!node_->is_array() || items.size() > most) expected(fmt::format("a list of at most {} items", most));
   return items;
 }
 

@@ -60,6 +60,8 @@ class ManifestNode {
   [[noreturn]] void complain(std::string_view message) const;
 
  private:
+  static constexpr std::string_view kInheritedItems = "...";
+
   // What one manifest says.
   struct Layer {
     const toml::node* node;
@@ -70,7 +72,7 @@ class ManifestNode {
   [[nodiscard]] std::vector<std::string> keys() const;
   [[noreturn]] void expected(std::string_view what) const;
 
-  std::vector<Layer> layers_;  // the most basic first; only tables have several
+  std::vector<Layer> layers_;  // the most basic first; only tables and lists have several
   const toml::node* node_;
   std::string name_;
   Layer place_;
@@ -84,8 +86,15 @@ void read_definitions(std::vector<ManifestNode> pending, Scope& scope, std::vect
 std::vector<ManifestNode> take_tensor_readers(std::vector<ManifestNode>& entries, const Scope& scope);
 
 std::size_t tensor_named(const ManifestNode& node, const Operation& operation);
+// `collective` is the manifest's table of that name, if any, which adds a parameter and steps.
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
-                       std::vector<Definition> definitions);
+                       std::vector<Definition> definitions, const ManifestNode* collective = nullptr);
 Template read_inputs(const ManifestNode& node, const Template& reference, Scope scope);
+
+// The parts of a collective operation: the options that its group sets, its table, and each template's `route`.
+void declare_group(const ManifestNode& node, Operation& operation, Scope& scope);
+Collective read_collective(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions);
+void add_route_parameter(const ManifestNode& node, const Collective& collective, Scope& scope, Template& result);
+NcclStep read_nccl_step(const ManifestNode& node, Scope scope, std::size_t before);
 
 }  // namespace wt

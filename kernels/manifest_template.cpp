@@ -32,7 +32,8 @@ std::vector<std::int64_t> read_values(const ManifestNode& node) {
 }
 
 void read_parameters(const ManifestNode& node, const Operation& operation, Scope& scope, Template& result) {
-  const auto parameters = node["parameters"].entries(kMaxParameters);
+  const std::size_t added = result.parameters.size();
+  const auto parameters = node["parameters"].entries(kMaxParameters - added);
   for (const ManifestNode& entry : parameters) {
     if (entry.is_table()) entry.allow_only({"values", "range", "default", "at_launch"});
     entry.check_member(operation, entry.name());
@@ -43,14 +44,15 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
   // Definitions may use parameters, and defaults may use definitions.
   read_definitions(node["define"].entries(kMaxDefinitions), scope, result.definitions);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    Parameter& parameter = result.parameters[i];
+    Parameter& parameter = result.parameters[added + i];
     const std::int64_t first = parameter.values[0];
     parameter.default_value =
         parameters[i].is_table() ? parameters[i]["default"].placed_formula(scope, first) : Formula(first);
     const auto fixed = parameter.default_value.as_constant();
     if (fixed && std::ranges::count(parameter.values, *fixed) == 0)
       parameters[i].complain(fmt::format("the default of {} is none of its values", parameter.name));
-    if (!parameter.default_value.reads_only(~slots_between(slot::parameter(i), slot::parameter(kMaxParameters)))) {
+    if (!parameter.default_value.reads_only(
+            ~slots_between(slot::parameter(added + i), slot::parameter(kMaxParameters)))) {
       parameters[i].complain("a default may not depend on this parameter or on a later one");
     }
   }
@@ -151,7 +153,13 @@ void add_gpu_limits(const Step& step, const ManifestNode& node, std::vector<Cons
   require("!(grid0 >> 31 | (grid1 | grid2) >> 16)", "a grid has at most 2147483647 x 65535 x 65535 blocks");
 }
 
-void read_steps(const ManifestNode& node, const Scope& scope, Template& result) {
+void add_step(const ManifestNode& node, const Scope& scope, Template& result) {
+  result.steps.push_back(read_step(node, scope, result.name));
+  add_gpu_limits(result.steps.back(), node, result.requirements);
+}
+
+void read_steps(const ManifestNode& node, const Scope& scope, Template& result,
+                const std::vector<ManifestNode>& further = {}) {
   const std::initializer_list<std::string_view> keys{"kernel",  "grid",         "block",
                                                      "cluster", "shared_bytes", "dependent_launch"};
   std::vector<ManifestNode> steps = node["steps"].items(16);
@@ -161,9 +169,14 @@ void read_steps(const ManifestNode& node, const Scope& scope, Template& result) 
     if (beside && !steps.empty()) beside.complain(fmt::format("with steps, {} belongs inside each step", key));
   }
   if (steps.empty()) steps.push_back(node);
-  for (const ManifestNode& step : steps) {
-    result.steps.push_back(read_step(step, scope, result.name));
-    add_gpu_limits(result.steps.back(), step, result.requirements);
+  for (const ManifestNode& step : steps) add_step(step, scope, result);
+  for (const ManifestNode& step : further) {
+    if (step["nccl"]) {
+      result.nccl_steps.push_back(read_nccl_step(step, scope, result.steps.size()));
+    } else {
+      step.allow_only(keys);
+      add_step(step, scope, result);
+    }
   }
 }
 
@@ -176,7 +189,7 @@ std::size_t tensor_named(const ManifestNode& node, const Operation& operation) {
 }
 
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
-                       std::vector<Definition> definitions) {
+                       std::vector<Definition> definitions, const ManifestNode* collective) {
   node.check_identifier(node.name());
   node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "estimate_ns",
                    "steps", "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
@@ -186,8 +199,10 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
   if (!operation.files.contains(result.source)) node.complain("the folder has no file " + quote(result.source));
   result.source_digest = digest_of(reachable_sources(operation.files, result.source));
 
+  if (collective != nullptr && operation.collective)
+    add_route_parameter(*collective, *operation.collective, scope, result);
   read_parameters(node, operation, scope, result);
-  result.requirements = node["require"].constraints(scope);
+  std::ranges::move(node["require"].constraints(scope), std::back_inserter(result.requirements));
   result.preferences = node["prefer"].constraints(scope);
   if (node["estimate_ns"]) result.estimate_ns = node["estimate_ns"].placed_formula(scope);
   result.scratch_bytes = node["scratch_bytes"].placed_formula(scope, 0);
@@ -197,7 +212,8 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
                         return requirement.holds.reads_only(kernel_slots());
                       });
 
-  read_steps(node, scope, result);
+  read_steps(node, scope, result,
+             collective != nullptr ? (*collective)["then"].items(16) : std::vector<ManifestNode>());
   return result;
 }
 

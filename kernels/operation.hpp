@@ -93,6 +93,12 @@ struct Step {
   Formula dependent_launch;
 };
 
+// NCCL's reduce-scatter, as a step. It sums `count` elements for each rank, and does nothing where that is 0.
+struct NcclStep {
+  std::size_t before;  // the place of the kernel step that follows it
+  Formula send, receive, count, dtype;
+};
+
 enum class TemplateRole { kTuned, kReference, kInputs };
 
 struct Template {
@@ -105,6 +111,7 @@ struct Template {
   std::vector<Constraint> preferences;   // these only narrow the search
   std::vector<TensorMapSpec> tensor_maps;
   std::vector<Step> steps;
+  std::vector<NcclStep> nccl_steps;
   Formula scratch_bytes;
   std::optional<Formula> estimate_ns;  // a rough time, from what the hardware can do
   bool is_general = false;             // nothing but the GPU's limits keeps it from a call
@@ -116,6 +123,20 @@ struct Baseline {
   std::string library;
   std::map<std::string, std::size_t, std::less<>> tensors;
   Scope settings;
+};
+
+// One way for the ranks to exchange their data. Every template's first parameter chooses among them.
+struct Route {
+  std::string name;
+  std::vector<Constraint> requirements;
+};
+
+// What makes an operation one that several ranks call together. Its last three options describe their group.
+struct Collective {
+  Formula bytes;  // that a call needs of the group's buffers
+  Formula uses_nccl;
+  std::vector<Route> routes;
+  std::size_t baseline_route = 0;
 };
 
 struct Operation {
@@ -132,6 +153,7 @@ struct Operation {
   Formula flops;
   Formula flops_per_clock;
   std::optional<Baseline> baseline;
+  std::optional<Collective> collective;
 
   Template reference;
   std::optional<Template> inputs;  // its kernels are in the reference's cubin

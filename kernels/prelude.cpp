@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "kernels/group_options.hpp"
 
 namespace wt {
 namespace {
@@ -54,7 +55,8 @@ bool may_write(TemplateRole role, Access access) {
 }
 
 std::string prelude(const Operation& operation, const Template& kernel, const Values& values) {
-  std::string text = "#include \"common/types.cuh\"\n" + option_constants(operation, values);
+  std::string text = fmt::format("#include \"{}\"\n", operation.collective ? kPeersHeader : "common/types.cuh");
+  text += option_constants(operation, values);
   SlotSet fixed = option_slots().set(slot::kArch);
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
     if (kernel.parameters[i].at_launch) continue;
@@ -87,6 +89,9 @@ void describe_launches(const Template& kernel, const Values& values, std::string
     std::ranges::for_each(map.box, add);
     add(map.swizzle);
     add(map.l2_promotion);
+  }
+  for (const NcclStep& step : kernel.nccl_steps) {
+    for (const Formula* formula : {&step.send, &step.receive, &step.count, &step.dtype}) add(*formula);
   }
   add(kernel.scratch_bytes);
 }
@@ -127,6 +132,10 @@ std::vector<ArgumentField> argument_fields(const Operation& operation, const Tem
     if (kernel.parameters[i].at_launch) fields.push_back({"int " + kernel.parameters[i].name, {slot::parameter(i)}});
   }
   if (kernel.scratch_bytes.as_constant() != 0) fields.push_back({"void* scratch", {slot::kScratch}});
+  if (operation.collective) {
+    fields.push_back({"Peers peers", {}});
+    for (std::size_t slot = slot::kOwnRank; slot < slot::kCommunicator; ++slot) fields.back().slots.push_back(slot);
+  }
   return fields;
 }
 

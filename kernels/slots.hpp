@@ -11,6 +11,7 @@ inline constexpr std::size_t kMaxOptions = 16;
 inline constexpr std::size_t kMaxParameters = 16;
 inline constexpr std::size_t kMaxArguments = 20;
 inline constexpr std::size_t kMaxRank = 6;
+inline constexpr std::size_t kMaxPeers = 8;
 
 // Every number that describes a call has a fixed slot. Formulas read slots, and a kernel's arguments are copied from
 // them.
@@ -31,7 +32,23 @@ constexpr std::size_t stride(std::size_t index, std::size_t axis) { return argum
 // Where a reference writes what it expects of an output.
 constexpr std::size_t expected(std::size_t index) { return argument(kMaxArguments) + index; }
 
-inline constexpr std::size_t kCount = expected(kMaxArguments);
+// What a group gives each call of a collective operation: the members of `Peers` (common/peers.cuh), in their order.
+enum Peer : std::size_t {
+  kOwnRank = expected(kMaxArguments),
+  kRankCount,
+  kSourceRank,
+  kPeerBytes,
+  kTimeoutNs,
+  kSignature,
+  kStatus,
+  kOrdinaryBuffer,
+  kSymmetricBuffer,
+  kOwnBuffer,
+  kFirstBuffer,
+};
+inline constexpr std::size_t kCommunicator = kFirstBuffer + kMaxPeers;
+
+inline constexpr std::size_t kCount = kCommunicator + 1;
 
 }  // namespace slot
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/group.hpp"
 #include "python/replay.hpp"
 
 namespace wt {
@@ -51,6 +52,7 @@ void define(nb::module_& module) {
         folder ? warptune::record_misses(*folder) : warptune::stop_recording_misses();
       },
       nb::arg().none(), without_gil);
+  define_group(module);
   nb::class_<Framework>(module, "Framework")
       .def(nb::init<nb::type_object, nb::tuple, nb::type_object, nb::callable, nb::callable>())
       .def("signature", &Framework::signature);

@@ -34,6 +34,11 @@ std::string LiveTable::version() const {
   return version_;
 }
 
+std::shared_ptr<const Table> LiveTable::contents() const {
+  const std::lock_guard lock(mutex_);
+  return table_;
+}
+
 std::shared_ptr<LiveOperation> LiveTable::prepare(std::string_view name_or_path, std::string_view options) const {
   const std::lock_guard lock(mutex_);
   auto operation = std::make_shared<LiveOperation>(std::make_unique<PreparedOperation>(table_, name_or_path, options));

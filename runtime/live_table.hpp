@@ -34,6 +34,7 @@ class LiveTable {
   explicit LiveTable(Table contents);
 
   [[nodiscard]] std::string version() const;
+  [[nodiscard]] std::shared_ptr<const Table> contents() const;
   std::shared_ptr<LiveOperation> prepare(std::string_view name_or_path, std::string_view options) const;
 
   // Moves every operation to what the file holds now, or to that very version. If it throws, nothing has changed.

@@ -5,7 +5,9 @@
 
 #include "base/driver.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "cache/revalidate.hpp"
+#include "runtime/group.hpp"
 #include "runtime/miss_log.hpp"
 
 namespace wt {
@@ -49,6 +51,13 @@ Table check_entries(const Table& table, const Operation& operation, const Gpu& g
   return checked;
 }
 
+Options options_in(const Group* group, const Operation& operation, std::string_view text) {
+  const Options options = parse_options(operation, text);
+  if (group != nullptr) return with_group(operation, options, group->options());
+  if (operation.collective) reject("{} is a collective operation, so it must be prepared by a group", operation.name);
+  return options;
+}
+
 }  // namespace
 
 OperationPtr find_operation(const Table& table, std::string_view name_or_path) {
@@ -57,16 +66,21 @@ OperationPtr find_operation(const Table& table, std::string_view name_or_path) {
 }
 
 PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, std::string_view name_or_path,
-                                     std::string_view options)
-    : PreparedOperation(table, find_operation(*table, name_or_path), name_or_path, options) {}
+                                     std::string_view options, std::shared_ptr<const Group> group)
+    : PreparedOperation(table, find_operation(*table, name_or_path), name_or_path, options, std::move(group)) {}
 
 PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, OperationPtr operation,
-                                     std::string_view word, std::string_view options)
+                                     std::string_view word, std::string_view options,
+                                     std::shared_ptr<const Group> group)
     : table_(table),
       operation_(std::move(operation)),
       word_(word),
       options_text_(options),
-      options_(parse_options(*operation_, options)),
+      group_(std::move(group)),
+      options_(options_in(group_.get(), *operation_, options)),
+      identity_(hash_bytes(operation_->revision) ^ hash_numbers(options_)),
+      group_bytes_(
+          operation_->collective.value_or(Collective()).bytes.given(option_values(options_, Gpu()), option_slots())),
       miss_source_(MissSource::of(*operation_, options_)),
       binder_(*operation_, options_) {}
 
@@ -86,7 +100,8 @@ void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUs
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
   Dispatcher::Kernel& kernel = dispatcher.choose(call);
-  if (MissCounter* misses = active_miss_counter(); misses != nullptr && dispatcher.is_miss(kernel, call))
+  if (group_) group_->bind(*operation_, group_bytes_(call), identity_, call);
+  if (MissCounter* misses = active_miss_counter(); misses != nullptr && !group_ && dispatcher.is_miss(kernel, call))
     misses->count(miss_source_, call, is_capturing(stream));
   const LaunchPlan& plan = dispatcher.load(kernel, call);
   if (kernel.library && kernel.library->admits(call)) return kernel.library->launch(call, stream);
@@ -101,6 +116,7 @@ warptune_selection PreparedOperation::select(std::span<const warptune_argument> 
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
   Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  if (group_) group_->bind(*operation_, group_bytes_(call), identity_, call);
   dispatcher.load(kernel, call);
   return dispatcher.describe(kernel, call);
 }

@@ -34,7 +34,7 @@ std::vector<Task> read_tasks(const Invocation& invocation, const Table& table, c
     return tasks;
   }
   for (const Winner& winner : table.winners) {
-    if (winner.is_fallback || winner.gpu != gpu) continue;
+    if (winner.is_fallback || winner.gpu != gpu || table.operations.at(winner.op)->collective) continue;
     const OperationPtr& operation = table.operations.at(winner.op);
     tasks.push_back({operation, parse_problem(*operation, winner.problem)});
   }

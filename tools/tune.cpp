@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "cache/json.hpp"
 #include "kernels/config_pattern.hpp"
+#include "tools/collective.hpp"
 #include "tools/command.hpp"
 #include "tools/text_table.hpp"
 #include "tools/workload.hpp"
@@ -98,6 +99,7 @@ int tune(const Invocation& invocation) {
   }
   const int jobs = invocation.jobs();
   catch_interrupts();
+  if (is_collective_run(invocation, tasks)) return tune_collectively(invocation, settings, tasks);
   Coordinator coordinator(invocation.text("gpu"), settings);
   if (settings.only && !coordinator.can_measure()) reject("--only needs a GPU to search on");
   Store store(cache_of(invocation, shard), jobs);
@@ -138,6 +140,8 @@ Command tune_command() {
            {"shard", "I/N|auto", "tune one part of the workload; {shard} in the cache's name stands for I"},
            {"when-idle", nullptr, "time only while no other process uses the GPU"},
            {"gpu-memory", "MIB", "the most to take on each GPU"},
+           kRendezvousFlag,
+           kTimeoutFlag,
            kJobsFlag,
            kCacheFlag,
            kJsonFlag}),

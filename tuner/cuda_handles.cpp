@@ -27,7 +27,7 @@ Event make_event() {
 }
 
 Graph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
-  WT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  WT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
   std::exception_ptr failure;
   try {
     enqueue();

@@ -11,7 +11,7 @@ const SourceFiles& embedded_harness();
 CompileJob harness_job(int arch) {
   static const SourceFiles files = [] {
     SourceFiles all = embedded_harness();
-    for (const char* header : {"common/clock.cuh", "common/random.cuh"})
+    for (const char* header : {"common/clock.cuh", "common/peers.cuh", "common/random.cuh"})
       all.merge(reachable_sources(embedded_templates(), header));
     return all;
   }();
@@ -23,7 +23,8 @@ Harness::Harness(const Cubin& cubin)
       compare_(load_kernel(cubin, "compare")),
       add_checksum_(load_kernel(cubin, "add_checksum")),
       ordinary_(load_kernel(cubin, "ordinary")),
-      watch_(load_kernel(cubin, "watch")) {
+      watch_(load_kernel(cubin, "watch")),
+      meet_peers_(load_kernel(cubin, "meet_peers")) {
   filler_.fill(0, stream());
 }
 
@@ -69,6 +70,12 @@ void Harness::launch_ordinary_kernel() const { launch(ordinary_, 1); }
 double Harness::longest_gap_us(double duration_us) const {
   launch(watch_, 1, static_cast<std::uint64_t>(duration_us * 1e3), result_.address());
   return static_cast<double>(result_.read<std::uint64_t>(stream())) / 1e3;
+}
+
+void Harness::meet_peers(const Values& call) const {
+  std::array<std::int64_t, slot::kCommunicator - slot::kOwnRank> peers{};
+  std::copy_n(&call[slot::kOwnRank], peers.size(), peers.begin());
+  launch(meet_peers_, 1, peers);
 }
 
 double Harness::elapsed_us(const std::function<void()>& enqueue) const {

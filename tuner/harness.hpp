@@ -34,6 +34,7 @@ class Harness {
   [[nodiscard]] std::uint64_t checksum(std::span<const std::pair<CUdeviceptr, std::size_t>> ranges) const;
   void flush_l2() const;
   void launch_ordinary_kernel() const;
+  void meet_peers(const Values& call) const;
   [[nodiscard]] double longest_gap_us(double duration_us) const;
 
   // The time of what `enqueue` puts on the stream.
@@ -48,7 +49,7 @@ class Harness {
   Event stop_ = make_event();
   DeviceBuffer result_{sizeof(Findings)};
   DeviceBuffer filler_{kColdBytes};
-  CUkernel fill_, compare_, add_checksum_, ordinary_, watch_;
+  CUkernel fill_, compare_, add_checksum_, ordinary_, watch_, meet_peers_;
 };
 
 }  // namespace wt

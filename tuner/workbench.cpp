@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t kGuardBytes = 4096;
 // Enough calls that the start of a graph, a few microseconds, hardly shows in their mean.
 constexpr std::size_t kRotatingBytes = std::size_t{4} << 30;
-constexpr std::size_t kMaxCopies = 128;
 constexpr unsigned char kPoison = 0xFF;  // NaN in every floating-point type
 
 std::size_t round_up(std::size_t bytes) { return (bytes + kGuardBytes - 1) / kGuardBytes * kGuardBytes; }
@@ -26,6 +25,8 @@ double scalar_value(Dtype dtype, std::int64_t bits) {
 Workbench::Workbench(const Harness& harness, const Operation& operation, const Values& problem, const Cubin& reference,
                      Placement placement)
     : harness_(harness), operation_(operation), values_(problem), reference_(operation, operation.reference, problem) {
+  if (operation.collective && problem[slot::kRankCount] == 0)
+    reject("{} is a collective operation, which only `tune` measures", operation.name);
   for (std::size_t i = 0; i < operation.arguments.size(); ++i) {
     const Argument& argument = operation.arguments[i];
     if (!argument.is_scalar() && argument.present(values_) != 0) tensors_.push_back(lay_out(i, placement));
@@ -65,7 +66,8 @@ void Workbench::allocate(Placement placement) {
   }
   if (placement.rotates) {
     const std::size_t free_bytes = std::max(available_device_memory(), check_bytes) - check_bytes;
-    copies_ = std::clamp<std::size_t>(std::min(kRotatingBytes, free_bytes / 2) / (rotating_bytes + 1), 1, kMaxCopies);
+    copies_ = std::clamp<std::size_t>(std::min(kRotatingBytes, free_bytes / 2) / (rotating_bytes + 1), 1,
+                                      placement.most_copies);
   }
 
   for (Tensor& tensor : tensors_) {
@@ -91,7 +93,7 @@ void Workbench::make_inputs() {
     if (indices_below) uniform = {0, static_cast<double>((*indices_below)(values_))};
     // The complement keeps these streams apart from the small seeds that an operation's own kernels use.
     harness_.fill(tensor.memory.address() + tensor.start, tensor.dtype.dtype, tensor.count, tensor.width, tensor.pitch,
-                  ~tensor.index, uniform);
+                  ~(tensor.index + values_[slot::kSourceRank] * kMaxArguments), uniform);
   }
   if (!inputs_) return;
   reserve_scratch(inputs_->scratch_bytes(values_));
@@ -99,8 +101,24 @@ void Workbench::make_inputs() {
   WT_CUDA(cuStreamSynchronize(stream));  // so that a fault is not laid on the reference
 }
 
+void Workbench::run_reference() {
+  reserve_scratch(reference_.scratch_bytes(values_));
+  reference_.launch(values_, harness_.stream());
+}
+
 void Workbench::generate() {
   CUstream stream = harness_.stream();
+  for (const Tensor& tensor : tensors_) {
+    if (tensor.access != Access::kIn) tensor.expected.fill(0, stream);
+  }
+  // Inputs follow from their rank's number, so no rank has to send its own.
+  for (std::int64_t source = 0; source < values_[slot::kRankCount]; ++source) {
+    if (source == values_[slot::kOwnRank]) continue;
+    values_[slot::kSourceRank] = source;
+    make_inputs();
+    run_reference();
+  }
+  values_[slot::kSourceRank] = values_[slot::kOwnRank];
   in_context("making the inputs", [&] { make_inputs(); });
   for (const Tensor& tensor : tensors_) {
     const CUdeviceptr first = tensor.memory.address();
@@ -109,11 +127,9 @@ void Workbench::generate() {
     }
     if (tensor.access == Access::kIn) continue;
     WT_CUDA(cuMemcpyDtoDAsync(tensor.before.address(), first, tensor.bytes, stream));
-    tensor.expected.fill(0, stream);
   }
   in_context("the reference", [&] {
-    reserve_scratch(reference_.scratch_bytes(values_));
-    reference_.launch(values_, stream);
+    run_reference();
     input_checksum_ = input_checksum();
     answer_checksum_ = answer_checksum();
   });

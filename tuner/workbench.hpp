@@ -13,9 +13,11 @@ struct Placement {
   std::int64_t offset = 0;       // elements before each tensor
   std::int64_t row_padding = 0;  // elements after each row
   bool rotates = true;           // whether the calls of a timed graph each get a copy of the tensors
+  std::size_t most_copies = 128;
 };
 
-// One problem's tensors on the GPU, with what its reference expects of them.
+// One problem's tensors on the GPU, with what its reference expects of them. For a collective operation they are one
+// rank's, and `problem` has the slots of its group.
 class Workbench {
  public:
   Workbench(const Harness& harness, const Operation& operation, const Values& problem, const Cubin& reference,
@@ -52,6 +54,7 @@ class Workbench {
   void allocate(Placement placement);
   void generate();
   void make_inputs();
+  void run_reference();
   [[nodiscard]] std::string judge(const Tensor& output, double leniency) const;
   [[nodiscard]] std::uint64_t input_checksum() const;
   [[nodiscard]] std::uint64_t answer_checksum() const;

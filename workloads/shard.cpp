@@ -17,8 +17,9 @@ struct Launcher {
   const char* local_size;
 };
 
-// MPI comes first: under Slurm its ranks inherit the variables of whichever task started them.
+// Slurm comes last: the ranks of the others inherit the variables of whichever task started them.
 constexpr std::array kLaunchers{
+    Launcher{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
     Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
              "OMPI_COMM_WORLD_LOCAL_SIZE"},
     Launcher{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
@@ -31,20 +32,6 @@ std::optional<std::int64_t> number_in(const Environment& environment, const char
   if (!number || *number < 0 || *number > kMaxShards)
     reject("{} must be a whole number from 0 to {}, not {}", name, kMaxShards, quote(text));
   return number;
-}
-
-// This process among those that mpirun or srun started.
-std::optional<Shard> launched_task(const Environment& environment) {
-  for (const Launcher& launcher : kLaunchers) {
-    const auto rank = number_in(environment, launcher.rank);
-    const auto size = number_in(environment, launcher.size);
-    if (!rank || !size) continue;
-    const auto local_rank = number_in(environment, launcher.local_rank);
-    const auto local_size = number_in(environment, launcher.local_size);
-    if (local_rank && local_size && *local_rank < *local_size) return Shard{*rank, *size, *local_rank, *local_size};
-    return Shard{*rank, *size};
-  }
-  return std::nullopt;
 }
 
 // An array of jobs may start several tasks in each. With no `count`, the scheduler must know it.
@@ -70,6 +57,19 @@ Shard scheduled_shard(const Environment& environment, std::optional<std::int64_t
 }
 
 }  // namespace
+
+std::optional<Shard> launched_task(const Environment& environment) {
+  for (const Launcher& launcher : kLaunchers) {
+    const auto rank = number_in(environment, launcher.rank);
+    const auto size = number_in(environment, launcher.size);
+    if (!rank || !size) continue;
+    const auto local_rank = number_in(environment, launcher.local_rank);
+    const auto local_size = number_in(environment, launcher.local_size);
+    if (local_rank && local_size && *local_rank < *local_size) return Shard{*rank, *size, *local_rank, *local_size};
+    return Shard{*rank, *size};
+  }
+  return std::nullopt;
+}
 
 Shard parse_shard(std::string_view text, const Environment& environment) {
   const std::size_t slash = text.find('/');

@@ -18,6 +18,9 @@ struct Shard {
 // A variable's value, or null.
 using Environment = std::function<const char*(const char*)>;
 
+// This process among those that torchrun, mpirun or srun started.
+std::optional<Shard> launched_task(const Environment& environment);
+
 // Reads "I/N", "auto" or "auto/N". `auto` asks the variables of MPI, Slurm and Kubernetes.
 Shard parse_shard(std::string_view text, const Environment& environment);
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from warptune._decode_attention import decode_attention as decode_attention
     from warptune._gemm import gemm as gemm
     from warptune._gemm import grouped_gemm as grouped_gemm
+    from warptune._gemm_reduce_scatter import gemm_reduce_scatter as gemm_reduce_scatter
+    from warptune._group import Group as Group
     from warptune._moe import moe_combine as moe_combine
     from warptune._moe import moe_scatter as moe_scatter
     from warptune._moe import moe_sort as moe_sort
@@ -29,11 +31,13 @@ if TYPE_CHECKING:
     from warptune.nn import patch as patch
 else:
     _NEEDS_TORCH = {
+        "Group": "_group",
         "Operation": "_operation",
         "block_mean": "_selection",
         "block_mean_backward": "_selection",
         "decode_attention": "_decode_attention",
         "gemm": "_gemm",
+        "gemm_reduce_scatter": "_gemm_reduce_scatter",
         "grouped_gemm": "_gemm",
         "load_op": "_operation",
         "moe_combine": "_moe",

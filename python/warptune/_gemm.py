@@ -54,7 +54,7 @@ def gemm(
     The result, `bias` and `residual` are of `out_dtype`: float16 for float16 inputs and otherwise bfloat16, unless
     `out` is given. `constant_weights` promises that no kernel still in flight writes `w`.
     """
-    return _multiply("gemm", 2, **locals())
+    return multiply("gemm", 2, **locals())
 
 
 @builtin()
@@ -79,10 +79,10 @@ def grouped_gemm(
     `offsets` is int32 and is read on the device. `w_scale` and `bias` have a leading axis of groups.
     Rows that are in no group are not written.
     """
-    return _multiply("grouped_gemm", 3, **locals())
+    return multiply("grouped_gemm", 3, **locals())
 
 
-def _multiply(
+def multiply(
     op: str,
     w_axes: int,
     x: Tensor,
@@ -95,6 +95,8 @@ def _multiply(
     out: Tensor | None,
     out_dtype: torch.dtype | None,
     offsets: Tensor | None = None,
+    group: int | None = None,
+    ranks: int = 1,
     **modes: bool,
 ) -> Tensor:
     if w.ndim != w_axes:
@@ -106,7 +108,8 @@ def _multiply(
         raise ValueError(f"w must have an even number of rows for swiglu, not {n}")
     if out is None and out_dtype is None:
         out_dtype = torch.float16 if x.dtype == torch.float16 else torch.bfloat16
-    y = output(out, (*x.shape[:-1], n // 2 if activation == "swiglu" else n), out_dtype, x)
+    leading = x.shape[:-1] if group is None else ((x_rows.shape[0] + ranks - 1) // ranks,)
+    y = output(out, (*leading, n // 2 if activation == "swiglu" else n), out_dtype, x)
     if residual is not None and residual.shape != y.shape:
         raise ValueError(f"residual must have the shape {list(y.shape)}, not {list(residual.shape)}")
     scales = "tensor"
@@ -125,6 +128,7 @@ def _multiply(
             "residual": residual is not None,
             **modes,
         },
+        group,
         x=x_rows,
         w=w.mT if is_kn else w,
         offsets=offsets,

@@ -46,10 +46,12 @@ def rows(name: str, tensor: Tensor, kept: int = 1) -> Tensor:
         raise ValueError(f"the leading axes of {name} cannot be merged: its strides are {tensor.stride()}") from None
 
 
-def launch(op: str, options: Mapping[str, Setting | Tensor], /, **arguments: Tensor | float | None) -> None:
+def launch(
+    op: str, options: Mapping[str, Setting | Tensor], group: int | None = None, /, **arguments: Tensor | float | None
+) -> None:
     """Launches with the manifest's arguments. None leaves one out. A tensor among the options stands for its dtype."""
     if recording := current_recording.get():
-        recording.launch(op, options, arguments)
+        recording.launch(op, options, group, arguments)
 
 
 class Recording:
@@ -72,8 +74,10 @@ class Recording:
         self._add("out", tensor)
         self.allocators.append(allocator(tensor.shape, tensor.stride(), tensor.dtype, self.device))
 
-    def launch(self, op: str, options: Mapping[str, Setting | Tensor], arguments: Mapping[str, object]) -> None:
-        step = Step(self._prepare(op, options), allocator((), (1,), torch.uint8, self.device))
+    def launch(
+        self, op: str, options: Mapping[str, Setting | Tensor], group: int | None, arguments: Mapping[str, object]
+    ) -> None:
+        step = Step(self._prepare(op, options, group), allocator((), (1,), torch.uint8, self.device))
         for name, value in arguments.items():
             if isinstance(value, Tensor):
                 slot, offset = self.slot_of(value), value.storage_offset() * value.element_size()
@@ -94,15 +98,15 @@ class Recording:
         self.names.append(name)
         return tensor
 
-    def _prepare(self, op: str, options: Mapping[str, Setting | Tensor]) -> Operation:
+    def _prepare(self, op: str, options: Mapping[str, Setting | Tensor], group: int | None) -> Operation:
         tensors = {option: value for option, value in options.items() if isinstance(value, Tensor)}
         dtypes = {option: DTYPE_NAMES.get(tensor.dtype, str(tensor.dtype)) for option, tensor in tensors.items()}
         try:
-            return prepare(op, " ".join(setting_words({**options, **dtypes})))
+            return prepare(op, " ".join(setting_words({**options, **dtypes})), group)
         except ValueError:
             for option, tensor in tensors.items():  # find the argument to blame
                 try:
-                    prepare(op, f"{option}={dtypes[option]}")
+                    prepare(op, f"{option}={dtypes[option]}", group)
                 except ValueError as error:
                     raise ValueError(f"{self.names[self.slot_of(tensor)]} cannot be {tensor.dtype}: {error}") from None
             raise

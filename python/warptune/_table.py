@@ -5,11 +5,13 @@ from collections.abc import Hashable
 from typing import Any
 
 from warptune import _native
-from warptune._native import Operation, Table
+from warptune._native import Group, Operation, Table
 
 # The calls that were recorded with the current table, by function and signature.
 recorded: dict[Hashable, Any] = {}
-_operations: dict[tuple[str, str], Operation] = {}
+_operations: dict[tuple[str, str, int | None], Operation] = {}
+# The open groups, by the numbers that stand for them in traced graphs.
+groups: dict[int, Group] = {}
 
 _path: str | None = None
 _table: Table | None = None
@@ -29,7 +31,7 @@ def reload(version: str | None = None) -> str:
 
     Other threads go on launching, and a captured graph keeps its kernels. After an error nothing has changed.
     """
-    table = _current()
+    table = current_table()
     old = table.version()
     table.reload(version)
     if table.version() != old:
@@ -39,7 +41,7 @@ def reload(version: str | None = None) -> str:
 
 def table_version() -> str:
     """Processes whose tables have the same version launch the same kernels."""
-    return _current().version()
+    return current_table().version()
 
 
 def record_misses(folder: str | os.PathLike[str] | None) -> None:
@@ -47,8 +49,20 @@ def record_misses(folder: str | os.PathLike[str] | None) -> None:
     _native.record_misses(None if folder is None else os.fspath(folder))
 
 
-def prepare(op: str, options: str) -> Operation:
-    return _operations.get((op, options)) or _operations.setdefault((op, options), _current().prepare(op, options))
+def prepare(op: str, options: str, group: int | None = None) -> Operation:
+    key = (op, options, group)
+    if key not in _operations:
+        if group is not None and group not in groups:
+            raise RuntimeError("the group is closed")
+        _operations[key] = (current_table() if group is None else groups[group]).prepare(op, options)
+    return _operations[key]
+
+
+def forget_group(group: int) -> None:
+    groups.pop(group, None)
+    for key in [key for key in _operations if key[2] == group]:
+        del _operations[key]
+    recorded.clear()
 
 
 def forget_table() -> None:
@@ -64,7 +78,7 @@ def cache_flags() -> list[str]:
     return [] if _path is None else ["--cache", _path]
 
 
-def _current() -> Table:
+def current_table() -> Table:
     global _table
     if _table is None:
         _table = _open(_path)

@@ -1,5 +1,6 @@
 // Fills inputs and judges outputs, for tensors of any dtype.
 #include "common/clock.cuh"
+#include "common/peers.cuh"
 #include "common/random.cuh"
 
 template <class Action>
@@ -92,4 +93,9 @@ extern "C" __global__ void watch(uint64 duration_ns, uint64* longest_gap_ns) {
     last = now;
   }
   *longest_gap_ns = longest;
+}
+
+// Ends once every rank of the group has come this far.
+extern "C" __global__ void meet_peers(const __grid_constant__ Peers peers) {
+  if (warp_index() == 0) PeerCall(peers).meet(true, 1);
 }

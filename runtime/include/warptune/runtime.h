@@ -122,6 +122,45 @@ WARPTUNE_API warptune_status warptune_launch(const warptune_operation* operation
 WARPTUNE_API warptune_status warptune_select(const warptune_operation* operation, const warptune_argument* arguments,
                                              size_t count, warptune_selection* selection);
 
+/* Collective operations: docs/collective.md. A group is one rank's part in 1 to 8 ranks. */
+typedef struct warptune_group warptune_group;
+
+/* Puts every rank's `bytes` at `own` into `all`, in rank order, as MPI_Allgather does. Returns 0 for success. */
+typedef int (*warptune_all_gather)(void* context, const void* own, void* all, size_t bytes);
+
+/* Every rank gives the same numbers. */
+typedef struct warptune_group_settings {
+  int32_t ranks;
+  int32_t uses_nccl;      /* also makes a communicator, where NCCL is installed and no two ranks share a GPU */
+  int64_t bytes;          /* the most that a call needs */
+  double timeout_seconds; /* of each wait for another rank; 0 means 60 */
+  /* Null, or each rank's buffer as this one addresses it. They have warptune_group_buffer_bytes each, outlive the
+   * group and serve nothing else. */
+  void* const* buffers;
+} warptune_group_settings;
+
+WARPTUNE_API int64_t warptune_group_buffer_bytes(int64_t bytes);
+
+/* All ranks call this together, each in its GPU's context. It fails on all if their settings or tables differ.
+ * `all_gather` is used only here. The group keeps to what the table holds now, whatever is reloaded. */
+WARPTUNE_API warptune_status warptune_join(const warptune_table* table, const warptune_group_settings* settings,
+                                           int32_t rank, warptune_all_gather all_gather, void* context,
+                                           warptune_group** group);
+
+/* Makes all the ranks in this process: `groups[r]` on `devices[r]`. */
+WARPTUNE_API warptune_status warptune_join_all(const warptune_table* table, const warptune_group_settings* settings,
+                                               const int32_t* devices, warptune_group** groups);
+
+/* As warptune_prepare. All ranks must launch the same calls in the same order, and a rank's calls must not overlap. */
+WARPTUNE_API warptune_status warptune_group_prepare(const warptune_group* group, const char* op, const char* options,
+                                                    warptune_operation** operation);
+
+/* Waits for the stream, for twice the time-out at most, and fails if any call so far has. So do all later launches. */
+WARPTUNE_API warptune_status warptune_group_wait(warptune_group* group, warptune_stream stream);
+
+/* Only once every rank's calls have ended and their graphs are destroyed. The memory goes with the last operation. */
+WARPTUNE_API void warptune_leave(warptune_group* group);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace warptune {
 
@@ -100,6 +101,8 @@ class Table {
   }
 
  private:
+  friend class Group;
+
   explicit Table(warptune_table* handle) : handle_(handle, warptune_close) {}
 
   template <class Open, class... Source>
@@ -110,6 +113,41 @@ class Table {
   }
 
   std::shared_ptr<warptune_table> handle_;
+};
+
+using GroupSettings = warptune_group_settings;
+
+class Group {
+ public:
+  Group(const Table& table, const GroupSettings& settings, int32_t rank, warptune_all_gather all_gather,
+        void* context) {
+    warptune_group* group = nullptr;
+    check(warptune_join(table.handle_.get(), &settings, rank, all_gather, context, &group));
+    handle_.reset(group, warptune_leave);
+  }
+
+  // One rank on each of `devices`, all in this process.
+  static std::vector<Group> join_all(const Table& table, GroupSettings settings, const std::vector<int32_t>& devices) {
+    std::vector<warptune_group*> handles(devices.size());
+    settings.ranks = static_cast<int32_t>(devices.size());
+    check(warptune_join_all(table.handle_.get(), &settings, devices.data(), handles.data()));
+    std::vector<Group> groups(handles.size(), Group());
+    for (size_t rank = 0; rank < groups.size(); ++rank) groups[rank].handle_.reset(handles[rank], warptune_leave);
+    return groups;
+  }
+
+  [[nodiscard]] Operation prepare(const std::string& op, const std::string& options = "") const {
+    warptune_operation* operation = nullptr;
+    check(warptune_group_prepare(handle_.get(), op.c_str(), options.c_str(), &operation));
+    return Operation(operation);
+  }
+
+  void wait(warptune_stream stream) const { check(warptune_group_wait(handle_.get(), stream)); }
+
+ private:
+  Group() = default;
+
+  std::shared_ptr<warptune_group> handle_;
 };
 
 }  // namespace warptune

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "kernels/problem.hpp"
+
+// The options of a collective operation that its group sets. As options, they key its winners.
+namespace wt {
+
+inline constexpr const char* kPeersHeader = "common/peers.cuh";
+
+enum class Topology { kNvswitch, kNvlink, kPcie, kSharedGpu, kNoPeers };
+inline constexpr std::array kTopologyNames{"nvswitch", "nvlink", "pcie", "shared_gpu", "no_peers"};
+
+// The buffers that NCCL can work on. Each level includes those before it.
+enum class NcclSupport { kAbsent, kOrdinary, kSymmetric };
+inline constexpr std::array kNcclSupportNames{"absent", "ordinary", "symmetric"};
+
+struct GroupOptions {
+  int ranks = 1;
+  Topology topology = Topology::kSharedGpu;
+  NcclSupport nccl = NcclSupport::kAbsent;
+};
+
+Options with_group(const Operation& operation, Options options, const GroupOptions& group);
+int ranks_of(const Operation& operation, const Options& options);
+
+// The first requirement of a route that the options break, if any.
+const Constraint* obstacle_to(const Route& route, const Values& values);
+
+}  // namespace wt

@@ -1,0 +1,107 @@
+// Adds the pieces of this rank's inbox in rank order, as they arrive, and stores them in y. A warp takes whole pieces.
+#pragma once
+
+#include "common/dependent_launch.cuh"
+#include "common/pack.cuh"
+#include "partials.cuh"
+
+using OutputPack = Pack<Element<out>>;
+
+__device__ inline unsigned piece_count(const Arguments& args) {
+  return rows_of_a_rank(args) * ceil_div(unsigned(args.n), 32u * kPackColumns);
+}
+
+// A lane's share of a piece.
+struct OutputPlace {
+  int row, column;
+
+  __device__ OutputPlace(const Arguments& args, unsigned piece)
+      : row(piece % rows_of_a_rank(args)),
+        column((piece / rows_of_a_rank(args) * 32 + threadIdx.x % 32) * kPackColumns) {}
+
+  // Nothing comes for the rows that pad m, which are zero.
+  __device__ bool has_partials(const Arguments& args) const {
+    return column < int(args.n) && int(args.peers.rank) * rows_of_a_rank(args) + row < unsigned(args.m);
+  }
+
+  __device__ void store(const Arguments& args, OutputPack sums) const {
+    if (OutputPack::tiles(args.y, args.n)) return sums.store<true>(&args.y(row, column), int(args.n) - column);
+#pragma unroll 1
+    for (int i = 0; i < min(kPackColumns, int(args.n) - column); ++i) {
+      args.y(row, column + i) = reinterpret_cast<Element<out>&>(sums.word[0]);
+#pragma unroll
+      for (int j = 0; j < 4; ++j)
+        sums.word[j] = __funnelshift_rc(sums.word[j], sums.word[(j + 1) % 4], 8 * sizeof(Element<out>));
+    }
+  }
+};
+
+// `Loads` is how many a lane has in flight, which its registers limit.
+template <int Loads>
+class Inbox {
+ public:
+  static constexpr int kPieces = Loads > ranks ? Loads / ranks : 1;
+
+  // See PeerCall::meet.
+  __device__ Inbox(const Arguments& args, bool leads, unsigned warps)
+      : args_(args), call_((wait_for_previous_kernel(), args.peers)), is_in_step_(call_.meet(leads, warps)) {}
+
+  // Takes kPieces pieces, `step` apart. If the ranks have fallen out of step, their sums are NaN.
+  __device__ void add(unsigned first, unsigned step) const {
+    bool is_due[kPieces];
+#pragma unroll
+    for (int i = 0; i < kPieces; ++i) is_due[i] = OutputPlace(args_, first + i * step).has_partials(args_);
+    float sums[kPieces][kPackColumns] = {};
+#pragma unroll(kPieces > 1 || ranks % kRanksAtOnce != 0 ? ranks : 1)
+    for (int first_rank = 0; first_rank < ranks; first_rank += kRanksAtOnce) {
+      const auto for_each_due = [&](auto action) {
+#pragma unroll
+        for (int load = 0; load < kPieces * kRanksAtOnce; ++load) {
+          const int i = load / kRanksAtOnce, j = load % kRanksAtOnce;
+          if (is_due[i] && (ranks % kRanksAtOnce == 0 || first_rank + j < ranks))
+            action(i, j, (first + i * step) * ranks + first_rank + j);
+        }
+      };
+      Words words[kPieces][kRanksAtOnce] = {};
+      // While some have not come, only one is watched, which spares L2.
+      for (bool goes_on = is_in_step_; goes_on;) {
+        for_each_due([&](int i, int j, unsigned partial) { words[i][j] = load_shared_by_gpus<4>(place_of(partial)); });
+        unsigned late = ~0u;
+        for_each_due([&](int i, int j, unsigned partial) { late = is_whole(words[i][j]) ? late : partial; });
+        if (late == ~0u) break;
+#pragma unroll
+        for (int load = 0; load < kPieces * kRanksAtOnce; ++load) words[load / kRanksAtOnce][load % kRanksAtOnce] = {};
+        goes_on = call_.wait_for(late % ranks, [&] { return is_whole(load_shared_by_gpus<4>(place_of(late))); });
+      }
+      for_each_due([&](int i, int j, unsigned partial) {
+        *reinterpret_cast<uint4*>(place_of(partial)) = {};
+        const unsigned* word = words[i][j].element;
+        const OutputPack values = {~word[0], ~word[1], ~word[2], ~word[3]};
+#pragma unroll
+        for (int e = 0; e < kPackColumns; ++e) sums[i][e] += values[e];
+      });
+    }
+#pragma unroll
+    for (int i = 0; i < kPieces; ++i) {
+      OutputPlace(args_, first + i * step).store(args_, OutputPack::of([&](int e) { return sums[i][e]; }));
+    }
+  }
+
+ private:
+  static constexpr int kRanksAtOnce = Loads < ranks ? Loads : ranks;
+  using Words = Vector<unsigned, 4>;
+
+  __device__ static bool is_whole(Words words) {
+    return min(min(words.element[0], words.element[1]), min(words.element[2], words.element[3])) != 0;
+  }
+
+  __device__ char* place_of(unsigned partial) const {
+    char* place = call_.half(args_.peers.own) + threadIdx.x % 32 * 16 + uint64(partial) * piece_bytes;
+    __builtin_assume(__isGlobal(place));
+    return place;
+  }
+
+  const Arguments& args_;
+  const PeerCall call_;
+  const bool is_in_step_;
+};

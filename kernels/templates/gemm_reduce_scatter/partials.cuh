@@ -1,0 +1,53 @@
+// Where a rank's products go.
+//
+// On the fused route each row goes to the rank that owns it. An owner's inbox is cut into pieces, each 512 bytes of a
+// row from every rank, and the pieces go down the columns, as the tiles that fill them do:
+//
+//   | row 0: rank 0, rank 1, ... | row 1: rank 0, rank 1, ... | ... | the next 512 bytes of row 0: ... |
+//
+// Every word is its own flag. It travels inverted, so that only a NaN could be zero, and the owner zeroes it again
+// after reading. So a sender needs no fence, and ranks with different kernels still understand each other.
+//
+// On NCCL's routes the products are a plain matrix in this rank's buffer.
+#pragma once
+
+constexpr int kPackColumns = 16 / sizeof(Element<out>);
+
+__device__ inline unsigned rows_of_a_rank(const Arguments& args) { return ceil_div(unsigned(args.m), unsigned(ranks)); }
+
+// Rows are sent in whole packs of 16 bytes.
+__device__ inline int padded_columns(const Arguments& args) {
+  return ceil_div(int(args.n), kPackColumns) * kPackColumns;
+}
+
+__device__ inline char* nccl_buffer(const Arguments& args) {
+  return route == nccl_symmetric ? args.peers.symmetric : args.peers.ordinary;
+}
+
+// Must follow wait_for_previous_kernel.
+__device__ inline char* partial_row(const Arguments& args, unsigned row) {
+  if (route != fused) return nccl_buffer(args) + uint64(row) * padded_columns(args) * sizeof(Element<out>);
+  const unsigned rows = rows_of_a_rank(args), owner = min(row / rows, ranks - 1u);
+  return PeerCall(args.peers).half(args.peers.buffers[owner]) +
+         (uint64(row - owner * rows) * ranks + args.peers.rank) * piece_bytes;
+}
+
+// From a row's start.
+__device__ inline uint64 partial_offset(const Arguments& args, unsigned column) {
+  const unsigned bytes = column * sizeof(Element<out>);
+  if (route != fused) return bytes;
+  return uint64(bytes / piece_bytes) * (rows_of_a_rank(args) * ranks) * piece_bytes + bytes % piece_bytes;
+}
+
+template <class Values>
+__device__ void send_partial(char* to, Values values) {
+  __builtin_assume(__isGlobal(to));
+  if constexpr (route == fused) {
+    auto words = reinterpret_cast<Vector<unsigned, sizeof(Values) / 4>&>(values);
+#pragma unroll
+    for (unsigned& word : words.element) word = max(~word, 1u);
+    store_shared_by_gpus(to, words);
+  } else {
+    *reinterpret_cast<Values*>(to) = values;
+  }
+}
