@@ -1,17 +1,52 @@
 #!/usr/bin/env bash
-# Measures the winners that ship with warptune, on the GPU at hand, and prints the figures of docs/performance.md.
-# Usage: bench/ship.sh cache/shipped/h100.csv, with warptune on the PATH.
+# Measures the winners of gemm and grouped_gemm that ship with warptune, on the GPU at hand, and prints the figures of
+# docs/performance.md. Usage: bench/ship.sh cache/shipped/h100.csv [prefill|scaled|decode|models]..., with warptune on
+# the PATH.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
+output=$1
+shift
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export WARPTUNE_CACHE=${WARPTUNE_CACHE:-$work/cache.db}
 
-for options in dtype={fp8,bf16}\ constant_weights={false,true}; do
-  read -ra words <<<"$options"
-  warptune tune --shapes "$here/decode_shapes.csv" "${words[@]}" --budget 400 >/dev/null
-done
-warptune bench
+tune() { warptune tune --no-shipped --no-baseline "$@" >/dev/null; }
 
-warptune tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8 >/dev/null
-warptune export --no-library --format csv -o "$1"
+measure() {
+  local shapes=$here/$1_shapes.csv budget=$2
+  shift 2
+  tune --shapes "$shapes" --budget "$budget" "$@"
+  warptune bench --shapes "$shapes" --quick "$@"
+}
+
+model() {
+  tune --model "$here/../examples/models/$1.json" --ops gemm,grouped_gemm --m 1,16,64,128,512,2048 --budget 80 "${@:2}"
+}
+
+prefill() {
+  measure prefill 100 dtype=fp8
+  measure prefill 100 dtype=fp8 fast_accumulate=true
+  measure prefill 100 dtype=bf16
+}
+
+scaled() {
+  measure scaled 100 dtype=fp8 scales=row,block
+  measure expert 60
+}
+
+decode() { measure decode 300 dtype=fp8,bf16 constant_weights=false,true; }
+
+models() {
+  model deepseek-v3 --tp 8
+  model qwen3-30b-a3b
+  model qwen3-30b-a3b-fp8
+  for dtype in bf16 fp8; do
+    model llama-3-8b --dtype $dtype
+    model llama-3-70b --tp 8 --dtype $dtype
+    model llama-3-70b --tp 4 --dtype $dtype
+  done
+}
+
+(($# > 0)) || set -- prefill scaled decode models
+for part in "$@"; do "$part"; done
+warptune export --no-library --format csv -o "$output"
