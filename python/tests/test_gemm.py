@@ -55,13 +55,14 @@ class GemmTest(GpuCase):
             assert_rounds_to(warptune.gemm(w=x, x=w), product(w, x))
 
     def test_other_threads_run_during_a_compilation(self) -> None:
-        warptune.use_table()  # forgets the compiled kernels
+        # A process compiles a kernel only once, so no other test may use these options.
+        x, w = self.x.half(), self.w.half()
         turns = 0
         with ThreadPoolExecutor() as pool:
-            call = pool.submit(warptune.gemm, self.x, self.w)
+            call = pool.submit(warptune.gemm, x, w, activation="relu", out_dtype=torch.float32)
             while not wait([call], timeout=0.001).done:
                 turns += 1
-        assert_rounds_to(call.result(), product(self.x, self.w))
+        assert_rounds_to(call.result(), product(x, w).relu())
         self.assertGreater(turns, 20)
 
     def test_no_rows(self) -> None:
