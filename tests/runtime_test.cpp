@@ -5,6 +5,7 @@
 #include "runtime/dispatcher.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
+#include "tuner/neighbours.hpp"
 
 namespace wt::test {
 namespace {
@@ -183,6 +184,13 @@ TEST_CASE("estimates choose the default template and overrule a distant winner")
     Values values = values_for(n);
     CHECK(selector.select(values)->id == id);
   }
+
+  Neighbours neighbours(*operation, h100());
+  Winner measured = make_winner(*operation, h100(), {{100}, {}}, default_for(100)).record;
+  measured.origin = Origin::kMeasured;
+  neighbours.add(measured);
+  CHECK(neighbours.predict({{105}, {}}).config.template_index == 0);
+  CHECK(neighbours.predict({{120}, {}}).config.template_index == 1);
 }
 
 }  // namespace

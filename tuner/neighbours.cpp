@@ -63,14 +63,15 @@ ResolvedWinner Neighbours::predict(const Problem& problem) const {
   for (const ResolvedWinner& winner : known_) {
     if (winner.problem == problem && winner.record.gpu == gpu_) return winner;
   }
-  // Unlike libruntime, this can compile a default. It does so where no winner comes near the default's estimate.
+  // Unlike libruntime, this can compile a default. A winner of the default's own template gets the benefit of the
+  // doubt, since estimates miss much of what tuning finds. One of another template must have the lower estimate.
   constexpr double kClearlySlower = 1.2;
   Values values = problem_values(operation_, problem, gpu_);
   std::optional<Config> chosen = select(problem, values);
   if (const auto usual = find_default_config(operation_, values)) {
     const double usual_us = estimate_us(operation_, *usual, values);
-    if (!chosen || (usual_us > 0 && estimate_us(operation_, *chosen, values) > kClearlySlower * usual_us))
-      chosen = usual;
+    const double doubt = chosen && chosen->template_index == usual->template_index ? kClearlySlower : 1;
+    if (!chosen || (usual_us > 0 && estimate_us(operation_, *chosen, values) > doubt * usual_us)) chosen = usual;
   }
   if (!chosen) {
     chosen = std::ranges::min(enumerate_configs(operation_, values), {},  // or it throws, with the reasons
