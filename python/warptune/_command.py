@@ -90,9 +90,9 @@ def _spelled(value: Setting | Iterable[Setting]) -> str:
 
 
 def _environment() -> dict[str, str]:
-    """Lets the command find the NVRTC and cuBLASLt that pip installed. For calls, importing torch has loaded them."""
+    """Lets the command find the NVRTC, cuBLASLt and NCCL that pip installed. For calls, torch has loaded them."""
     package = importlib.util.find_spec("nvidia")
     roots = (package and package.submodule_search_locations) or []
-    folders = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas")]
+    folders = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas", "nccl")]
     paths = [os.environ.get("LD_LIBRARY_PATH"), *(str(folder) for folder in folders if folder.is_dir())]
     return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}

@@ -74,7 +74,7 @@ class Inbox {
         goes_on = call_.wait_for(late % ranks, [&] { return is_whole(load_shared_by_gpus<4>(place_of(late))); });
       }
       for_each_due([&](int i, int j, unsigned partial) {
-        *reinterpret_cast<uint4*>(place_of(partial)) = {};
+        __stcs(reinterpret_cast<uint4*>(place_of(partial)), {});  // the next use is two calls away
         const unsigned* word = words[i][j].element;
         const OutputPack values = {~word[0], ~word[1], ~word[2], ~word[3]};
 #pragma unroll
