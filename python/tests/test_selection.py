@@ -54,11 +54,12 @@ class BlockMeanTest(GpuCase):
 
 
 class TopkMaskTest(GpuCase):
-    def check(self, scores: "torch.Tensor", k: int) -> None:
+    def check(self, scores: "torch.Tensor", *counts: int) -> None:
         # On the CPU, since the GPU's radix sort tells NaNs apart by their sign.
         order = scores.float().cpu().sort(stable=True, descending=True).indices
-        expected = torch.zeros(scores.shape, dtype=torch.bool).scatter_(-1, order[..., :k], True)
-        self.assertTrue(torch.equal(warptune.topk_mask(scores, k).cpu(), expected), f"k={k}")
+        for k in counts:
+            expected = torch.zeros(scores.shape, dtype=torch.bool).scatter_(-1, order[..., :k], True)
+            self.assertTrue(torch.equal(warptune.topk_mask(scores, k).cpu(), expected), f"k={k}")
 
     def test_hard_rows_of_every_length_match_a_stable_sort(self) -> None:
         torch.manual_seed(0)
@@ -74,8 +75,7 @@ class TopkMaskTest(GpuCase):
             scores[5], scores[6], scores[7] = math.nan, -math.inf, 1.5
             scores[8, ::17] = math.nan
             with self.subTest(dtype=dtype, n=n):
-                for k in (0, 1, n // 10, n // 2, n + 1):
-                    self.check(scores.to(dtype), k)
+                self.check(scores.to(dtype), 0, 1, n // 10, n // 2, n + 1)
 
     def test_rows_that_defeat_a_bisection_on_values(self) -> None:
         scores = torch.tensor([[1, 0, 0, 0, -2], [-1e9, 0.5, 0.51, 0.52, 0.53], [math.inf, 1, 2, 3, 4]], device="cuda")
