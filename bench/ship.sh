@@ -20,7 +20,7 @@ measure() {
 }
 
 model() {
-  tune --model "$here/../examples/models/$1.json" --ops gemm,grouped_gemm --m 1,16,64,128,512,2048 --budget 80 "${@:2}"
+  tune --model "$here/../examples/models/$1.json" --ops gemm,grouped_gemm --m 1,16,64,128,256,512,2048 --budget 80 "${@:2}"
 }
 
 prefill() {
