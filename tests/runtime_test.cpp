@@ -160,6 +160,19 @@ TEST_CASE("the C boundary turns mistakes into statuses") {
   CHECK_THROWS_WITH(warptune::Table().prepare("gem"), has("unknown operation \"gem\""));
 }
 
+TEST_CASE("the nearest winner is passed over where half of its blocks would have no rows") {
+  const auto problem = [](int m) { return parse_problem(gemm(), fmt::format("m={} n=8192 k=8192", m)); };
+  const auto entry = [&](int m, const char* config, std::uint32_t id) {
+    const Values values = problem_values(gemm(), problem(m), h100());
+    return Selector::Entry{problem(m).dimensions, parse_config(gemm(), "persistent", config, &values), 0, id};
+  };
+  const Selector selector(gemm(), {entry(128, "tile_m=64 tile_n=128", 0), entry(512, "tile_m=256 tile_n=128", 1)});
+  for (const auto& [m, id] : {std::pair(200, 0U), std::pair(400, 1U)}) {
+    Values values = problem_values(gemm(), problem(m), h100());
+    CHECK(selector.select(values)->id == id);
+  }
+}
+
 TEST_CASE("estimates choose the default template and overrule a distant winner") {
   // The second template's time grows more slowly.
   const OperationPtr operation = edited(*load_operation("tests/ops/axpy"), "op.toml", "[templates.axpy]", R"(
