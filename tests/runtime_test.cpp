@@ -161,7 +161,7 @@ TEST_CASE("the C boundary turns mistakes into statuses") {
 }
 
 TEST_CASE("the nearest winner is passed over where half of its blocks would have no rows") {
-  const auto problem = [](int m) { return parse_problem(gemm(), fmt::format("m={} n=8192 k=8192", m)); };
+  const auto problem = [](int m) { return parse_problem(gemm(), "n=8192 k=8192 m=" + std::to_string(m)); };
   const auto entry = [&](int m, const char* config, std::uint32_t id) {
     const Values values = problem_values(gemm(), problem(m), h100());
     return Selector::Entry{problem(m).dimensions, parse_config(gemm(), "persistent", config, &values), 0, id};
