@@ -62,6 +62,8 @@ class Case:
     flops: int = 0
     in_l2: Collection[str] = ()
     """Inputs that all calls share. Each call has its own copy of the other tensors."""
+    vary: Callable[[Inputs, int], Inputs] = lambda inputs, number: inputs
+    """Changes the inputs of the number-th timed call, as to send it to another part of a shared tensor."""
     error: Callable[[Any, Any], float] = relative_error
     tolerance: float = 0.01
     accuracy: Mapping[str, Callable[[Any, Any], float]] = field(default_factory=dict)
@@ -94,7 +96,8 @@ def measure(case: Case, results: Sequence[Result], timer: Timer) -> None:
     for result in results:
         if not result.correct:
             continue
-        copies = [_cloned(result.inputs, case.in_l2) for _ in range(timer.copies(max(case.bytes, _size(case, result))))]
+        count = timer.copies(max(case.bytes, _size(case, result)))
+        copies = [case.vary(_cloned(result.inputs, case.in_l2), number) for number in range(count)]
         call, result.error, result.accuracy = result.correct[0]
         if len(result.correct) > 1:
             trials = timer.take_turns([timer.capture(call, copies) for call, *_ in result.correct], rounds=3)

@@ -28,6 +28,11 @@ if TYPE_CHECKING:
     from warptune._selection import block_mean as block_mean
     from warptune._selection import block_mean_backward as block_mean_backward
     from warptune._selection import topk_mask as topk_mask
+    from warptune._sparse import sparse_mlp as sparse_mlp
+    from warptune._sparse import sparse_mlp_down as sparse_mlp_down
+    from warptune._sparse import sparse_mlp_up as sparse_mlp_up
+    from warptune._sparse import sparse_out_projection as sparse_out_projection
+    from warptune._sparse import sparse_qkv_projection as sparse_qkv_projection
     from warptune.nn import patch as patch
 else:
     _NEEDS_TORCH = {
@@ -46,6 +51,11 @@ else:
         "nn": "nn",
         "patch": "nn",
         "quantize_fp8": "_quantize",
+        "sparse_mlp": "_sparse",
+        "sparse_mlp_down": "_sparse",
+        "sparse_mlp_up": "_sparse",
+        "sparse_out_projection": "_sparse",
+        "sparse_qkv_projection": "_sparse",
         "topk_mask": "_selection",
     }
     __all__ = ["__version__", "record_misses", "reload", "table_version", "tune", "use_table", *_NEEDS_TORCH]
