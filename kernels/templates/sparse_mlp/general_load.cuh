@@ -45,3 +45,7 @@ __device__ void load(const Arguments& args, Stage& stage, const Tile& tile, int 
     gather(stage.w[0], args.w, selection.keeps_chunks(), weight_row, weight_k);
   }
 }
+
+// Nothing is left to do once the copies have arrived.
+template <class Stage>
+__device__ void finish_load(const Arguments&, Stage&, const Tile&, int /*first_k*/) {}
