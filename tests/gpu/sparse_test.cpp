@@ -21,9 +21,9 @@ std::vector<Trial> random_trials(const std::function<std::string(const std::func
   const auto up_to = [&](int most) { return static_cast<int>(random() % most) + 1; };
   std::vector<Trial> trials;
   for (int i = 0; i < 8; ++i) {
-    trials.push_back({fmt::format("m={} dtype={} bias={} {}", up_to(i % 2 ? 300 : 20), i % 3 ? "fp16" : "bf16", i < 5,
-                                  sizes(up_to)),
-                      {.offset = i % 4 == 3 ? 1 : 0, .row_padding = i % 3 * 8, .rotates = false}});
+    trials.push_back(
+        {fmt::format("m={} dtype={} bias={} {}", up_to(i % 2 ? 300 : 20), i % 3 ? "fp16" : "bf16", i < 5, sizes(up_to)),
+         {.offset = i % 4 == 3 ? 1 : 0, .row_padding = i % 3 * 8, .rotates = false}});
   }
   return trials;
 }
@@ -35,9 +35,9 @@ TEST_CASE("sparse_mlp is right on the way up with an untidy list", "[gpu]") {
     return fmt::format("hidden={} neurons={} selected={} activation={}", 8 * up_to(400), up_to(900), up_to(700),
                        activations[up_to(4) - 1]);
   });
-  for (const char* sizes : {"m=0 hidden=8 neurons=9 selected=5", "m=3 hidden=0 neurons=9 selected=5",
-                            "m=3 hidden=8 neurons=0 selected=5", "m=3 hidden=8 neurons=9 selected=0",
-                            "m=7 hidden=133 neurons=99 selected=71"}) {
+  for (const char* sizes :
+       {"m=0 hidden=8 neurons=9 selected=5", "m=3 hidden=0 neurons=9 selected=5", "m=3 hidden=8 neurons=0 selected=5",
+        "m=3 hidden=8 neurons=9 selected=0", "m=7 hidden=133 neurons=99 selected=71"}) {
     trials.push_back({fmt::format("{} bias=true", sizes)});
   }
   check_trials(rig, *with_untidy_list("sparse_mlp"), trials, 3);
@@ -74,9 +74,9 @@ TEST_CASE("the sparse projections are right with an untidy list", "[gpu]") {
 
 TEST_CASE("sparse_mlp is right on weights past two billion elements", "[gpu]") {
   Rig rig;
-  check_trials(rig, *load_operation("sparse_mlp"),
-               {{"m=2 hidden=8192 neurons=300000 selected=256"}, {"m=2 hidden=8192 neurons=300000 selected=256 half=down"}},
-               1);
+  check_trials(
+      rig, *load_operation("sparse_mlp"),
+      {{"m=2 hidden=8192 neurons=300000 selected=256"}, {"m=2 hidden=8192 neurons=300000 selected=256 half=down"}}, 1);
 }
 
 }  // namespace

@@ -38,7 +38,10 @@ __device__ void prefetch(const Arguments& args, const Selection& selection, cons
       if (args.how == 0) prefetch_to_l2(p);
       if (args.how == 1) prefetch_to_l2(p), prefetch_to_l2(p + 32);
       if (args.how == 2) asm volatile("prefetch.global.L2::evict_normal [%0];" ::"l"(p));
-      if (args.how == 3 && first % kRowLines == 0) asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(p), "n"(128 * kRowLines), "l"(0x12F0000000000000ull) : "memory");
+      if (args.how == 3 && first % kRowLines == 0)
+        asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(p), "n"(128 * kRowLines),
+                     "l"(0x12F0000000000000ull)
+                     : "memory");
       if (args.how == 4 && first % kRowLines == 0) prefetch_bytes_to_l2(p, 128 * kRowLines);
     }
   }

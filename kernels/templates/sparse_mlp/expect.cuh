@@ -8,7 +8,8 @@
 struct Place {
   int64 row, column;
 
-  __device__ explicit Place(const Arguments& args) : row(thread_index() / 32 % args.m), column(thread_index() / 32 / args.m) {}
+  __device__ explicit Place(const Arguments& args)
+      : row(thread_index() / 32 % args.m), column(thread_index() / 32 / args.m) {}
 };
 
 struct Factors {

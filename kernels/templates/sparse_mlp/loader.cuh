@@ -107,7 +107,8 @@ class Loader {
 #pragma unroll
       for (int i = 0; i < Inputs::kTurns; ++i) {
         const int row = inputs_.row(i);
-        if (Inputs::kRowStep <= tile_m || row < tile_m) source.start_copy(inputs_.place(stage.x, i), row < rows ? row : -1);
+        if (Inputs::kRowStep <= tile_m || row < tile_m)
+          source.start_copy(inputs_.place(stage.x, i), row < rows ? row : -1);
       }
       return;
     }

@@ -31,15 +31,14 @@ struct Tile {
     return first_column + index < columns.end ? selection.weight_row(first_column + index) : kPadding;
   }
 
-  __device__ bool selects(const Arguments& args, int row, int column) const;
+  __device__ bool selects_row(int row) const { return rows.has(row - first_row); }
+  __device__ bool selects_column(const Arguments& args, int column) const {
+    return Selection(args).weight_row(min(column, int(args.n) - 1)) >= 0;
+  }
 };
 
 __device__ inline int weight_row(const Arguments& args, int /*plane*/, int column) {
   return Selection(args).weight_row(column);
-}
-
-__device__ inline bool Tile::selects(const Arguments& args, int row, int column) const {
-  return rows.has(row - first_row) && ::weight_row(args, 0, min(column, int(args.n) - 1)) >= 0;
 }
 
 // Starts a block of the general template, with every warp calling. Tiles that share their weights run together.

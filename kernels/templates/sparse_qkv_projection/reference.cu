@@ -24,8 +24,9 @@ extern "C" __global__ void reference(const Arguments args) {
   const Place place(args);
   if (place.column >= args.n) return;
   if (is_selected(args, place.row, place.column / args.dim % args.heads)) {
-    expect_product(args, place, place.column,
-                   [&](int i) -> Factors { return {args.x(place.row, i), args.w(place.column, i)}; });
+    expect_product(args, place, place.column, [&](int i) -> Factors {
+      return {args.x(place.row, i), args.w(place.column, i)};
+    });
   } else {
     args.expected_y(place.row, place.column) = 0;
   }
