@@ -74,7 +74,7 @@ def run(layer: str, flags: argparse.Namespace, timer: Timer) -> None:
     cases = {count: sweep.case(count) for count in sweep.counts}
     if flags.tune:
         tuned = [sweep.dense] + [case for count, case in cases.items() if count.bit_count() == 1]
-        tune_problems([problem for case in tuned for problem in case.problems], flags.tune)
+        tune_problems([problem for case in tuned for problem in case.problems], flags.tune, ["--no-baseline"])
     dense = times(sweep.dense, list(sweep.dense.arms), timer)
     rows = [
         {"gpu": gpu, sweep.unit: count, "density": count / sweep.counts[-1], "arm": arm, "us": round(us, 2)}

@@ -38,8 +38,10 @@ def _torch(x, w_qkv, w_out, k, v, backend, **_):
 
 def _reference(x, w_qkv, w_out, k, v, lengths, heads):
     listed = slice(None) if heads is None else heads[0]
-    tensors = (x, w_qkv[:, listed], w_out[:, listed], k[:, :, listed], v[:, :, listed])
-    return _torch(*(tensor.float() for tensor in tensors), SDPBackend.MATH)
+    w_qkv, w_out, k, v = (
+        part.float() for part in (w_qkv[:, listed], w_out[:, listed], k[:, :, listed], v[:, :, listed])
+    )
+    return _torch(x.float(), w_qkv, w_out, k, v, SDPBackend.MATH)
 
 
 @functools.cache

@@ -87,12 +87,15 @@ def dense_case(m: int) -> Case:
     def ours(x, w1, w2, indices):
         return warptune.gemm(warptune.gemm(x, w1, activation="relu"), w2.T)
 
-    up = {"op": "gemm", "m": m, "n": NEURONS, "k": HIDDEN, "dtype": "fp16", "activation": "relu"}
+    gemm: dict[str, str | int] = {"op": "gemm", "m": m, "dtype": "fp16"}
     return dataclasses.replace(
         case(m, NEURONS),
         name=f"m={m} hidden={HIDDEN} neurons={NEURONS} dense fp16",
         arms={"warptune": ours, "torch": lambda x, w1, w2, indices: (x @ w1.T).relu() @ w2},
-        problems=[up, {"op": "gemm", "m": m, "n": HIDDEN, "k": NEURONS, "dtype": "fp16", "w_layout": "kn"}],
+        problems=[
+            gemm | {"n": NEURONS, "k": HIDDEN, "activation": "relu"},
+            gemm | {"n": HIDDEN, "k": NEURONS, "w_layout": "kn"},
+        ],
     )
 
 

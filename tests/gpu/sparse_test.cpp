@@ -19,11 +19,11 @@ OperationPtr with_untidy_list(const std::string& name) {
 std::vector<Trial> random_trials(const std::function<std::string(const std::function<int(int)>&)>& sizes) {
   std::mt19937 random(1);
   const auto up_to = [&](int most) { return static_cast<int>(random() % most) + 1; };
-  std::vector<Trial> trials;
+  std::vector<Trial> trials(8);
   for (int i = 0; i < 8; ++i) {
-    trials.push_back(
-        {fmt::format("m={} dtype={} bias={} {}", up_to(i % 2 ? 300 : 20), i % 3 ? "fp16" : "bf16", i < 5, sizes(up_to)),
-         {.offset = i % 4 == 3 ? 1 : 0, .row_padding = i % 3 * 8, .rotates = false}});
+    trials[i] = {
+        fmt::format("m={} dtype={} bias={} {}", up_to(i % 2 ? 300 : 20), i % 3 ? "fp16" : "bf16", i < 5, sizes(up_to)),
+        {.offset = i % 4 == 3 ? 1 : 0, .row_padding = i % 3 * 8, .rotates = false}};
   }
   return trials;
 }
