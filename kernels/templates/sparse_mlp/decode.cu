@@ -33,16 +33,7 @@ __device__ void prefetch(const Arguments& args, const Selection& selection, cons
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      if (first + i * Threads >= end || (rows[i] | columns[i]) < 0) continue;
-      const Value* p = &args.w(rows[i], columns[i]);
-      if (args.how == 0) prefetch_to_l2(p);
-      if (args.how == 1) prefetch_to_l2(p), prefetch_to_l2(p + 32);
-      if (args.how == 2) asm volatile("prefetch.global.L2::evict_normal [%0];" ::"l"(p));
-      if (args.how == 3 && first % kRowLines == 0)
-        asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(p), "n"(128 * kRowLines),
-                     "l"(0x12F0000000000000ull)
-                     : "memory");
-      if (args.how == 4 && first % kRowLines == 0) prefetch_bytes_to_l2(p, 128 * kRowLines);
+      if (first + i * Threads < end && (rows[i] | columns[i]) >= 0) prefetch_to_l2(&args.w(rows[i], columns[i]));
     }
   }
 }
@@ -59,7 +50,7 @@ __device__ void produce(const Arguments& args, GatherShared& shared, const Work&
     loader.load(shared.stage(at.stage), work.steps.first_k(step), step_places);
     shared.pipeline.filled(at).arrive_after_copies();
     if (gathers_k) places.release(step);
-    if (step == max(steps - 1 - handover_steps, 0)) let_next_kernel_start();
+    if (step == steps - 1 - handover_steps) let_next_kernel_start();
   }
   wait_for_all_copies();
 }
@@ -73,8 +64,10 @@ extern "C" __global__ void __launch_bounds__(threads, tile_m <= 64 ? 2 : 1)
     return {Tile(args, selection, blockIdx.y, blockIdx.z), {args, blockIdx.x}};
   };
   const int warp = warp_index();
+  // The next kernel may start when handover_kb of this block's weights are left to request.
   const int handover_steps = args.handover_kb * 1024 / kStageWeightBytes;
-  if (handover_steps > Steps<stage_blocks>(args, blockIdx.x).count) let_next_kernel_start();
+  const int steps = Steps<stage_blocks>(args, blockIdx.x).count;
+  if (handover_steps > steps) let_next_kernel_start();
 
   if (warp < consumer_warps + loader_warps) {
     const Selection guess(args, true);
@@ -89,6 +82,7 @@ extern "C" __global__ void __launch_bounds__(threads, tile_m <= 64 ? 2 : 1)
   if (split_k > 1) announce_to_cluster();
 
   wait_for_previous_kernel();
+  if (handover_steps == steps) let_next_kernel_start();
   const Selection selection(args);
   Work work = find_work(selection);
   if (warp < consumer_warps) {

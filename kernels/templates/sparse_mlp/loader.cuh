@@ -58,10 +58,17 @@ struct ChunkColumn {
 
   __device__ int row(unsigned turn) const { return first_row + turn * kRowStep; }
 
+  // ptxas 13.0 turns a cp.async with a cache hint into an illegal instruction if it can split the shared address into
+  // a uniform part and the rest. It cannot see through a shuffle.
+  __device__ unsigned first_place(void* boxes) const {
+    const unsigned chunk = (index / 8 * BoxRows + first_row) * 8 + (index ^ first_row) % 8;
+    return __shfl_sync(~0u, shared_address(boxes) + chunk * 16, threadIdx.x % 32);
+  }
+
   // Written so that most turns differ only by a constant.
-  __device__ uint4& place(void* boxes, unsigned turn) const {
-    const unsigned down = turn * kRowStep, first = (index / 8 * BoxRows + first_row) * 8 + (index ^ first_row) % 8;
-    return (static_cast<uint4*>(boxes) + (first ^ down % 8))[down / BoxRows * BoxRows * Chunks + down % BoxRows * 8];
+  __device__ static uint4& place(unsigned first, unsigned turn) {
+    const unsigned down = turn * kRowStep, chunks = down / BoxRows * BoxRows * Chunks + down % BoxRows * 8;
+    return *static_cast<uint4*>(__cvta_shared_to_generic((first ^ down % 8 * 16) + chunks * 16));
   }
 };
 
@@ -76,6 +83,7 @@ class Loader {
 
   // `places` are those of the step's K, if that is gathered.
   __device__ void load(Stage& stage, int first_k, const int* places) {
+    const unsigned first = weights_.first_place(stage.w), first_input = inputs_.first_place(stage.x);
     const auto weight_k = [&](int i) {
       return gathers_k ? places[i / k_grain] : Selection(args_).weight_k(first_k + i);
     };
@@ -89,9 +97,9 @@ class Loader {
     const Source source(args_.w, w_layout == kn ? tile_.weight_row(Selection(args_), weights_.index * 8) : weight_k(k));
 #pragma unroll
     for (int i = 0; i < Weights::kTurns; ++i) {
-      source.start_copy<evict_first, promotion>(weights_.place(stage.w, i), rows_[i]);
+      source.start_copy<evict_first, promotion>(Weights::place(first, i), rows_[i]);
     }
-    load_inputs(stage, input);
+    load_inputs(first_input, input);
   }
 
  private:
@@ -100,7 +108,7 @@ class Loader {
                               w_layout == kn ? block_k : tile_n>;
   using Inputs = ChunkColumn<tile_m, kStepK / 8>;
 
-  __device__ void load_inputs(Stage& stage, const Chunk& chunk) const {
+  __device__ void load_inputs(unsigned first, const Chunk& chunk) const {
     const int rows = tile_.end_row - tile_.top;
     if (k_grain > 1 || chunk.is_whole()) {
       const Source source({&args_.x(tile_.top, 0), {args_.x.stride[0]}}, chunk.columns[0]);
@@ -108,14 +116,14 @@ class Loader {
       for (int i = 0; i < Inputs::kTurns; ++i) {
         const int row = inputs_.row(i);
         if (Inputs::kRowStep <= tile_m || row < tile_m)
-          source.start_copy(inputs_.place(stage.x, i), row < rows ? row : -1);
+          source.start_copy(Inputs::place(first, i), row < rows ? row : -1);
       }
       return;
     }
     // Padding may face a NaN in x.
 #pragma unroll 1
     for (int i = 0; inputs_.row(i) < rows; ++i) {
-      chunk.copy_elements(inputs_.place(stage.x, i), &args_.x(tile_.top + inputs_.row(i), 0), true);
+      chunk.copy_elements(Inputs::place(first, i), &args_.x(tile_.top + inputs_.row(i), 0), true);
     }
     __threadfence_block();
   }
