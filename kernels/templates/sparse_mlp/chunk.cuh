@@ -44,9 +44,9 @@ class ChunkSource {
     asm volatile("" : "+l"(top_), "+r"(row_limit_));  // or the compiler works them out again for each row
   }
 
-  template <bool EvictFirst = false, int Promotion = 128>
+  template <bool EvictFirst = false>
   __device__ void start_copy(uint4& to, int row) const {
-    start_streaming_copy<EvictFirst, Promotion>(to, top_ + int64(row) * pitch_, unsigned(row) < row_limit_);
+    start_streaming_copy<EvictFirst>(to, top_ + int64(row) * pitch_, unsigned(row) < row_limit_);
   }
 
  private:

@@ -97,7 +97,7 @@ class Loader {
     const Source source(args_.w, w_layout == kn ? tile_.weight_row(Selection(args_), weights_.index * 8) : weight_k(k));
 #pragma unroll
     for (int i = 0; i < Weights::kTurns; ++i) {
-      source.start_copy<evict_first, promotion>(Weights::place(first, i), rows_[i]);
+      source.start_copy<evict_first>(Weights::place(first, i), rows_[i]);
     }
     load_inputs(first_input, input);
   }
