@@ -29,7 +29,7 @@ MissSender::MissSender(Client& client, fs::path folder) : client_(client), folde
 
 void MissSender::send() {
   collect();
-  while (!unsent_.empty() && std::chrono::steady_clock::now() >= paused_until_) send_hottest();
+  while (!unsent_.empty() && std::chrono::steady_clock::now() >= paused_until_) send_hottest(kShapesInRequest);
   if (unsent_.empty()) remove_old_records();
 }
 
@@ -76,8 +76,8 @@ void MissSender::collect(const fs::path& file, Record& record) {
   record.counts = std::move(counts);
 }
 
-void MissSender::send_hottest() {
-  std::vector<std::pair<Shape, std::int64_t>> hottest(std::min(unsent_.size(), kShapesInRequest));
+void MissSender::send_hottest(std::size_t most) {
+  std::vector<std::pair<Shape, std::int64_t>> hottest(std::min(unsent_.size(), most));
   std::partial_sort_copy(unsent_.begin(), unsent_.end(), hottest.begin(), hottest.end(),
                          [](const auto& a, const auto& b) { return a.second > b.second; });
   Json shapes = Json::array();
@@ -85,6 +85,8 @@ void MissSender::send_hottest() {
     shapes.push_back({{"op", shape.first}, {"problem", assignments_json(shape.second)}, {"calls", calls}});
 
   const Reply reply = client_.post("/v1/shapes", shapes);
+  // A request is taken whole, so one that is longer than the queue would be refused for ever.
+  if (reply.status == 429 && hottest.size() > 1) return send_hottest(hottest.size() / 2);
   if (reply.status == 429) paused_until_ = std::chrono::steady_clock::now() + kPauseWhenFull;
   if (reply.status != 422) {
     reply.expect(202);

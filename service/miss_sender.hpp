@@ -26,7 +26,7 @@ class MissSender {
 
   void collect();
   void collect(const fs::path& file, Record& record);
-  void send_hottest();
+  void send_hottest(std::size_t most);
   void remove_old_records();
 
   Client& client_;

@@ -25,12 +25,16 @@ Descriptor lock_file(const fs::path& path, const fs::path& table) {
   fail(ErrorKind::kStorage, "cannot lock {}: {}", path.string(), std::strerror(errno));
 }
 
+void protect_measurements(const fs::path& path) {
+  if (fs::exists(path) && !Cache(path, Cache::Mode::kRead).measured_problems().empty()) {
+    reject("{} is a cache with measurements; choose another file for the table", path.string());
+  }
+}
+
 }  // namespace
 
 Shelf::Shelf(fs::path path) : path_(std::move(path)) {
-  if (fs::exists(path_) && !Cache(path_, Cache::Mode::kRead).measured_problems().empty()) {
-    reject("{} is a cache with measurements; choose another file for the table", path_.string());
-  }
+  protect_measurements(path_);
   fs::create_directories(versions_folder(path_));
   lock_ = lock_file(versions_folder(path_) / "lock", path_);
   remove_leftovers();
@@ -81,6 +85,7 @@ void Shelf::add(std::string_view bytes, std::string_view version) const {
 }
 
 void Shelf::make_current(std::string_view version) const {
+  protect_measurements(path_);  // an application may have tuned into its table since the last version
   write_file(path_, bytes_of(version));
   fs::last_write_time(version_path(path_, version), fs::file_time_type::clock::now());
   const std::vector<std::string> kept = versions();

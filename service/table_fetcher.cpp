@@ -9,7 +9,10 @@ namespace wt {
 
 TableFetcher::TableFetcher(Client& client, const fs::path& path, std::optional<std::string> pin)
     : client_(client), pin_(std::move(pin)), shelf_(path) {
-  if (fs::exists(path)) current_ = version_of(read_table(path));
+  if (!fs::exists(path)) return;
+  const Table found = read_table(path);
+  current_ = version_of(found);
+  if (!shelf_.holds(current_)) shelf_.add(found, current_);  // it may be the only copy of an export
 }
 
 void TableFetcher::fetch() {

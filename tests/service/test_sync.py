@@ -66,6 +66,32 @@ class SyncTest(Case):
         sql(self.table, "INSERT INTO measurements VALUES (1, '', '', '', '', '', '', '', 'ok', 1, '')")
         self.assertIn("is a cache with measurements", attempt(*sync).stderr)
 
+    def test_the_file_that_was_there_can_be_pinned_again(self) -> None:
+        self.tune(8, f"--cache={self.table}")
+        sync = ["sync", self.serve().url, f"--table={self.table}", "--once"]
+        run(*sync)
+        self.assertEqual(problems_in(self.table), set())
+        (kept,) = (file for file in self.folder.glob("table.db.versions/*.db") if problems_in(file))
+        run(*sync, f"--pin={kept.stem}")
+        self.assertEqual(problems_in(self.table), {"n=8"})
+
+    def test_measurements_that_come_while_it_runs_are_not_replaced(self) -> None:
+        self.tune(9)  # so that the table knows a GPU
+        server, log = self.serve(), self.folder / "sync.log"
+        with running("sync", server.url, f"--table={self.table}", "--interval=0.05", log=log):
+            eventually(self.table.exists)
+            sql(self.table, "INSERT INTO measurements VALUES (1, '', '', '', '', '', '', '', 'ok', 1, '')")
+            server.submit([axpy(8)])
+            eventually(lambda: "is a cache with measurements" in log.read_text(), 30)
+        self.assertEqual(sql(self.table, "SELECT count(*) FROM measurements"), [(1,)])
+
+    def test_a_short_queue_gets_the_hottest_misses(self) -> None:
+        self.record("a", "".join(f"axpy,{n},{n}\n" for n in range(1, 9)))
+        server = self.serve("--queue=3")
+        with self.stalled():
+            self.assertIn("answered 429", attempt("sync", server.url, f"--misses={self.misses}", "--once").stderr)
+            self.assertEqual({job["problem"]["n"] for job in server.ask("/v1/jobs").json()["jobs"]}, {6, 7, 8})
+
     def test_a_wrong_table_or_a_redirect_changes_nothing(self) -> None:
         server = self.serve()
         run("sync", server.url, f"--table={self.table}", "--once")
