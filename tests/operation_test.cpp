@@ -116,7 +116,8 @@ TEST_CASE("a fingerprint changes with what can change a measurement and with not
 }
 
 TEST_CASE("a shared-memory formula that disagrees with the kernel does not compile") {
-  const OperationPtr wrong = edited(gemm(), "op.toml", "(planes * tile_n + tile_m) * 128", "(planes * tile_n + tile_m) * 64");
+  const OperationPtr wrong =
+      edited(gemm(), "op.toml", "(planes * tile_n + tile_m) * 128", "(planes * tile_n + tile_m) * 64");
   Values values = values_for(*wrong, "m=16 n=64 k=64");
   const Config config = default_config(*wrong, values);
   CHECK_THROWS_WITH(compile(compile_job(*wrong, template_of(*wrong, config), values)),
