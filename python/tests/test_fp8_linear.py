@@ -62,6 +62,18 @@ class Fp8LinearTest(GpuCase):
                     self.assert_is_fp8_of_the_layer(function(self.x))
                     self.assertEqual(self.layer.fp8_values.data_ptr(), address)
 
+    def test_a_weight_may_be_cut_to_its_first_rows(self) -> None:
+        self.layer.weight, self.layer.bias = torch.nn.Parameter(self.layer.weight[:128]), None
+        with torch.no_grad():
+            self.assert_is_fp8_of_the_layer(self.layer(self.x))
+
+    def test_a_weight_that_was_frozen_may_be_trained(self) -> None:
+        self.layer.requires_grad_(False).quantize()
+        self.layer.requires_grad_(True)
+        with torch.no_grad():
+            self.changes()["fused optimizer"]()
+            self.assert_is_fp8_of_the_layer(self.layer(self.x))
+
     def test_unchanged_weights_are_quantised_once(self) -> None:
         with mock.patch("warptune._fp8_linear._quantize") as quantize, torch.no_grad():
             for function in (self.layer, torch.compile(self.layer, fullgraph=True)):

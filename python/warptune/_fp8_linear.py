@@ -81,6 +81,8 @@ class Fp8Linear(Linear):
 class _Source(NamedTuple):
     address: int
     version: int
+    shape: torch.Size  # a weight's first rows have its address and its version
+    identity: int
     is_trained: bool
     alias: Tensor  # keeps another weight from getting this address
     watch: object  # removes the entry when the copy dies
@@ -92,7 +94,7 @@ _sources: dict[int, _Source] = {}
 
 def _is_current(weight: Tensor, values: Tensor | None) -> bool:
     source = _sources.get(id(values))
-    return source is not None and source.address == weight.data_ptr() and source.version == weight._version
+    return source is not None and source[:3] == (weight.data_ptr(), weight._version, weight.shape)
 
 
 def _fits(weight: Tensor, values: Tensor | None) -> bool:
@@ -110,12 +112,17 @@ def _quantize(weight: Tensor, values: Tensor, scales: Tensor) -> None:
     _sources.pop(key, None)
     if not torch.cuda.is_current_stream_capturing():  # where nothing has run yet
         watch = weakref.ref(values, lambda _: _sources.pop(key, None))
-        _sources[key] = _Source(weight.data_ptr(), weight._version, weight.requires_grad, alias, watch)
+        _sources[key] = _Source(
+            weight.data_ptr(), weight._version, weight.shape, id(weight), weight.requires_grad, alias, watch
+        )
 
 
-def _forget_trained(*_: object) -> None:
-    """Fused optimizers change weights without counting it."""
-    for key in [key for key, source in _sources.items() if source.is_trained]:
+def _forget_trained(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    """Fused optimizers change weights without counting it, also those that were frozen when they were quantised."""
+    if not _sources:
+        return
+    stepped = {id(weight) for group in optimizer.param_groups for weight in group["params"] if weight.requires_grad}
+    for key in [key for key, source in _sources.items() if source.is_trained or source.identity in stepped]:
         _sources.pop(key, None)
 
 
