@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the winners of gemm and grouped_gemm that ship with warptune, on the GPU at hand, and prints the figures of
+# Measures the winners for GEMMs and models that ship with warptune, on the GPU at hand, and prints the figures of
 # docs/performance.md. Usage: bench/ship.sh cache/shipped/h100.csv [prefill|scaled|decode|models]..., with warptune on
 # the PATH.
 set -euo pipefail
@@ -37,6 +37,7 @@ scaled() {
 decode() { measure decode 300 dtype=fp8,bf16 constant_weights=false,true; }
 
 models() {
+  tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8
   model deepseek-v3 --tp 8
   model qwen3-30b-a3b
   model qwen3-30b-a3b-fp8
