@@ -41,7 +41,9 @@ void MissSender::collect() {
     const auto written = fs::last_write_time(file);
     if (std::exchange(record.written, written) == written) continue;
     try {
+      record.is_understood = false;
       collect(file, record);
+      record.is_understood = true;
     } catch (const Error& error) {
       log_line(fmt::format("Skipped {}: {}.", file.string(), error.what()));
     }
@@ -105,6 +107,7 @@ void MissSender::send_hottest(std::size_t most) {
 
 void MissSender::remove_old_records() {
   for (const auto& [file, record] : records_) {
+    if (!record.is_understood) continue;
     std::error_code may_belong_to_another_user;
     if (fs::file_time_type::clock::now() - record.written > kRecordLife) fs::remove(file, may_belong_to_another_user);
   }

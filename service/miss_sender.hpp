@@ -22,6 +22,7 @@ class MissSender {
   struct Record {
     fs::file_time_type written;
     Counts counts;
+    bool is_understood = false;  // any other file may be someone's own, so it stays
   };
 
   void collect();

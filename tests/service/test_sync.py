@@ -25,12 +25,14 @@ class SyncTest(Case):
         self.record("a", "axpy,8,5\nunknown,8,1\n")
         self.record("old", "axpy,8,2\n")
         self.record("damaged", "axpy,8,many\n")
-        os.utime(self.misses / "misses-old.csv", (1, 1))
+        for name in ("old", "damaged"):
+            os.utime(self.misses / f"misses-{name}.csv", (1, 1))
         with self.serving() as server:
             words = ["sync", server.url, f"--table={self.table}", f"--misses={self.misses}", "--interval=0.05"]
             self.enterContext(running(*words, log=self.folder / "sync.log"))
             eventually(lambda: self.table.exists() and problems_in(self.table) == {"n=8"})
         self.assertFalse((self.misses / "misses-old.csv").exists())
+        self.assertTrue((self.misses / "misses-damaged.csv").exists())
 
         self.record("a", "axpy,8,15\nunknown,8,2\naxpy,9,1\n")  # while the service is away
         eventually(lambda: "does not answer" in (self.folder / "sync.log").read_text())
