@@ -3,6 +3,7 @@ project(warptune VERSION 0.1.0 LANGUAGES CXX)
 
 option(WARPTUNE_TESTS "Build the tests and the benchmarks" OFF)
 option(WARPTUNE_PYTHON "Build the Python module, which needs nanobind" OFF)
+set(WARPTUNE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -20,6 +21,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 imagines overlaps inside std::string
+if(WARPTUNE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=${WARPTUNE_SANITIZE})
+  add_link_options(-fsanitize=${WARPTUNE_SANITIZE})
+endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
