@@ -69,6 +69,15 @@ TEST_CASE("one impossible problem does not stop the others") {
   CHECK(run.json()[1]["origin"] == "predicted");
 }
 
+TEST_CASE("a problem that is too large for the memory is named and the others go on") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  const Run run = box.shell("warptune tune ./axpy n=1000000000,8 --gpu h100 --gpu-memory 2048 --json");
+  CHECK(run.status == 1);
+  CHECK_THAT(run.err, has("n=1000000000: tuning this takes") && has("allows 2048"));
+  CHECK(run.json()[1]["origin"] == "predicted");
+}
+
 TEST_CASE("a cubin without its kernel is not stored") {
   const Sandbox box;
   box.copy_operation("axpy");
@@ -80,11 +89,17 @@ TEST_CASE("a cubin without its kernel is not stored") {
 
 TEST_CASE("every format keeps problems that differ only in an option") {
   const Sandbox box;
-  box.run("warptune tune gemm m=16 n=8192 k=8192 bias=false,true out=bf16,fp32 --gpu h100");
+  box.write("shapes.csv",
+            "m,n,k,dtype,scales,w_layout,bias,out\n16,64,128\n16,64,128,,,kn\n16,64,128,,,,true\n16,64,128,,,,,fp32\n"
+            "16,64,128,fp8\n16,64,128,fp8,row\n");
+  box.run("warptune tune --shapes shapes.csv --gpu h100");
   const std::string original = box.run("warptune export").out;
-  CHECK(std::ranges::count(original, '\n') == 5);
+  CHECK(std::ranges::count(original, '\n') == 7);
+  box.run("cp cache.db cubins.db");  // so that no import compiles them again
+  Cache(box.path("cubins.db"), Cache::Mode::kWrite).database().execute("DELETE FROM winners");
   for (const char* file : {"a.csv", "a.json", "a.db"}) {
-    box.run(fmt::format("warptune export -o {0} && warptune import {0} {0} --cache {0}.cache", file));
+    box.run(fmt::format("warptune export -o {0} && cp cubins.db {0}.cache && warptune import {0} {0} --cache {0}.cache",
+                        file));
     CHECK(box.run(fmt::format("warptune export --cache {}.cache", file)).out == original);
   }
 }
@@ -97,6 +112,30 @@ TEST_CASE("import validates every row before it stores one") {
   CHECK(run.status == 1);
   CHECK_THAT(run.err, has("a.csv") && has("k=63") && has("multiples of 16 bytes"));
   CHECK(!fs::exists(box.path("new.db")));
+}
+
+TEST_CASE("a tile that would mix block scales is neither offered nor imported") {
+  // Under swiglu the second half of w starts at row 576, in the middle of a block of 128.
+  const std::string rest = "m=16 k=1024 dtype=fp8 scales=block activation=swiglu";
+  const Values values = problem_values(gemm(), parse_problem(gemm(), "n=576 " + rest), h100());
+  const std::vector<Config> offered = enumerate_configs(gemm(), values);
+  REQUIRE(offered.size() > 100);
+  CHECK(std::ranges::none_of(offered, [](const Config& config) {
+    return !template_of(gemm(), config).is_general &&
+           config_text(gemm(), config).find("tile_n=128") != std::string::npos;
+  }));
+
+  const Sandbox box;
+  const Problem even = parse_problem(gemm(), "n=512 " + rest);
+  const Values even_values = problem_values(gemm(), even, h100());
+  const auto import = [&](const std::string& from, const std::string& to) {
+    const Config config = parse_config(gemm(), "decode", "tile_n=128", &even_values);
+    box.write("a.csv", replaced(to_csv(std::vector{make_winner(gemm(), h100(), even, config).record}), from, to));
+    return box.shell("warptune import a.csv").err;
+  };
+  CHECK_THAT(import(",512,", ",576,"), has("cannot run") && has("scale_span"));
+  CHECK_THAT(import("tile_n=128", "tile_n=128 block_k=256"), has("block_k"));  // a K tile is always one block
+  CHECK(!fs::exists(box.cache()));
 }
 
 TEST_CASE("a CSV file reads the same however a spreadsheet saved it") {
@@ -113,18 +152,26 @@ TEST_CASE("a CSV file reads the same however a spreadsheet saved it") {
   CHECK_THROWS_WITH(parse_winners("{\"a\":" + std::string(100'000, '[')), has("nests more than 64"));
 }
 
-TEST_CASE("hostile names stay text in SQL and CSV and headers") {
+TEST_CASE("hostile names stay text in SQL and CSV and HTML and headers") {
   const Sandbox box;
   const std::string name = "=1+\"<script>');--\\";
   fs::copy("tests/ops/axpy", box.path(name));
-  box.run("warptune tune ./=* n=8 --gpu h100 && warptune export -o a.csv && warptune export -o a.h");
-  CHECK_THAT(box.read("a.csv"), has("\n\"'=1+"));
-  CHECK(parse_winners(box.read("a.csv")).at(0).op == name);
-  box.write("main.cpp",
-            "#include <cstdio>\n#include \"a.h\"\nint main() { std::fputs(warptune_entries[0].op, stdout); }");
+  Winner winner = parse_winners(box.run("warptune tune ./=* n=8 --gpu h100 >&2 && warptune export").out).at(0);
+  winner.gpu.name = name;
+  box.write("in.csv", to_csv(std::vector{winner}));
+  box.run("rm cache.db && warptune import in.csv --op ./=*");
+  box.run("warptune export -o a.csv && warptune export -o a.h && warptune report -o a.html");
+
+  CHECK_THAT(box.read("a.csv"), has("\n\"'=1+") && has(",\"'=1+"));
+  const Winner read_back = parse_winners(box.read("a.csv")).at(0);
+  CHECK((read_back.op == name && read_back.gpu.name == name));
+  CHECK_THAT(box.read("a.html"), has("script>');--") && !has("<script>');--"));
+  box.write("main.cpp", R"(#include <cstdio>
+    #include "a.h"
+    int main() { std::printf("%s%s", warptune_entries[0].op, warptune_entries[0].gpu); })");
   CHECK(
       box.run(fmt::format("c++ -std=c++17 -I'{}' main.cpp && ./a.out", fs::absolute("runtime/include").string())).out ==
-      name);
+      name + name);
 }
 
 TEST_CASE("an export never replaces a cache") {

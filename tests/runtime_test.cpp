@@ -1,3 +1,7 @@
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <random>
 #include <warptune/runtime.hpp>
 
 #include "cache/revalidate.hpp"
@@ -73,6 +77,40 @@ TEST_CASE("another GPU's winners are borrowed only within this GPU's limits") {
   table.winners.pop_back();
   other.shared_bytes = 120 << 10;
   CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "default decode");
+}
+
+TEST_CASE("tied timings give one choice in whatever order a process reads them") {
+  // Equally near in size, with equal times, on two GPUs that are equally like this one.
+  Gpu first = h100();
+  Gpu second = h100();
+  first.name += " A";
+  second.name += " B";
+  std::vector<Winner> tied;
+  for (const Gpu& gpu : {first, second}) {
+    for (const char* text : {"m=16 n=2048 k=4096", "m=16 n=4096 k=2048", "m=8 n=4096 k=2048"}) {
+      tied.push_back(winner_for(text, gpu));
+      tied.back().time_us = 10;
+    }
+  }
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::set<std::string> choices;
+  for (int process = 0; process < 8; ++process) {
+    std::ranges::shuffle(tied, random);
+    const Table table{.winners = tied};
+    choices.insert(chosen(table, "m=16 n=4096 k=4096") + chosen(table, "m=8 n=4096 k=2048"));
+  }
+  CHECK(choices.size() == 1);
+}
+
+TEST_CASE("opening and preparing leave the driver alone so that a process may fork") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.run("warptune tune ./axpy n=8 --gpu h100");
+  CHECK(status_of(in_child([&] {
+          const bool was_loaded = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr;
+          static_cast<void>(warptune::Table(box.cache()).prepare("axpy"));  // with no driver, starting it would throw
+          if (!was_loaded && dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr) _exit(2);
+        })) == 0);
 }
 
 TEST_CASE("choosing among planned kernels allocates nothing") {

@@ -198,7 +198,9 @@ void Coordinator::predict(Store& store, const std::vector<TuneResult*>& open) co
     for (const auto& prediction : predictions) {
       attempt(*prediction.first, [&, &op = *operation] {
         const auto& [result, winner] = prediction;
-        static_cast<void>(store.cubin(op, winner.config, option_values(winner.problem.options, gpu_)).get());
+        const CubinFuture cubin = store.cubin(op, winner.config, option_values(winner.problem.options, gpu_));
+        if (!is_ready(cubin)) store.save({gpu_}, {});  // so that a run that is stopped keeps its finished cubins
+        static_cast<void>(cubin.get());
         compiled.push_back(result);
         winners.push_back(winner);
       });
