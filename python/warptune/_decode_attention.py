@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from warptune._builtin import builtin
-from warptune._recording import launch, output
+from warptune._recording import check_axes, launch, output
 
 _HEAD_SIZES = (64, 128, 256)
 
@@ -34,10 +34,9 @@ def decode_attention(
     change.
     `typical_length` (by default the capacity) and `even_lengths` only choose among tuned kernels.
     """
-    ranks = {"q": (q, 3), "k": (k, 4), "block_table": (block_table, 2), "heads": (heads, 2)}
-    for name, (tensor, rank) in ranks.items():
-        if tensor is not None and tensor.ndim != rank:
-            raise ValueError(f"{name} must have {rank} axes, not {tensor.ndim}")
+    check_axes(3, q=q)
+    check_axes(4, k=k)
+    check_axes(2, block_table=block_table, heads=heads)
     dim = int(q.shape[2])
     if dim not in _HEAD_SIZES:
         raise ValueError(f"q must have a head size of 64, 128 or 256, not {dim}")

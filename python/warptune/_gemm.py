@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from warptune._builtin import Arguments, Gradient, builtin
-from warptune._recording import launch, output, rows
+from warptune._recording import check_axes, launch, output, rows
 from warptune._scales import read_scales
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "swiglu"]
@@ -99,8 +99,7 @@ def multiply(
     ranks: int = 1,
     **modes: bool,
 ) -> Tensor:
-    if w.ndim != w_axes:
-        raise ValueError(f"w must have {w_axes} axes, not {w.ndim}")
+    check_axes(w_axes, w=w)
     x_rows, (n, k) = rows("x", x), w.shape[-2:]
     if x.shape[-1] != k:
         raise ValueError(f"x has k = {x.shape[-1]}, but w has k = {k}")

@@ -4,13 +4,7 @@ import torch
 from torch import Tensor
 
 from warptune._builtin import builtin
-from warptune._recording import launch, output
-
-
-def _check_matrices(**tensors: Tensor | None) -> None:
-    for name, tensor in tensors.items():
-        if tensor is not None and tensor.ndim != 2:
-            raise ValueError(f"{name} must have 2 axes, not {tensor.ndim}")
+from warptune._recording import check_axes, launch, output
 
 
 @builtin()
@@ -20,7 +14,7 @@ def moe_sort(expert_ids: Tensor, experts: int, *, out: tuple[Tensor, Tensor] | N
     Returns the int32 `src2dst[tokens, topk]`, each slot's row, and `offsets[experts + 1]`, where each expert's rows
     start. A slot whose id is not from 0 to `experts - 1` is padding: it gets row -1.
     """
-    _check_matrices(expert_ids=expert_ids)
+    check_axes(2, expert_ids=expert_ids)
     if experts < 0:
         raise ValueError(f"experts must not be negative, not {experts}")
     src2dst, offsets = out or (None, None)
@@ -50,7 +44,7 @@ def moe_scatter(
     The float32 scale is `token_scale[t]`, `expert_scale[expert - first]`, or 1.
     `out_dtype` is that of `x`, or float8_e4m3fn, which saturates.
     """
-    _check_matrices(x=x, expert_ids=expert_ids, out=out)
+    check_axes(2, x=x, expert_ids=expert_ids, out=out)
     if expert_scale is not None and token_scale is not None:
         raise ValueError("give token_scale or expert_scale, not both")
     if expert_scale is not None and last is None:
@@ -82,7 +76,7 @@ def moe_combine(
 
     Only slots whose expert is from `first` to `last`, both included, count. A token with none gets zeros.
     """
-    _check_matrices(x=x, expert_ids=expert_ids)
+    check_axes(2, x=x, expert_ids=expert_ids)
     y = output(out, (expert_ids.shape[0], x.shape[1]), x.dtype, x)
     options = {"dtype": x, "weight_dtype": weights, "ids": expert_ids}
     launch(

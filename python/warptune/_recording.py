@@ -35,13 +35,18 @@ def output(out: Tensor | None, shape: Sequence[int], dtype: torch.dtype | None, 
     return out
 
 
-def rows(name: str, tensor: Tensor, kept: int = 1) -> Tensor:
-    """A view that merges all axes but the last `kept` into one."""
-    if tensor.ndim < kept:
-        raise ValueError(f"{name} must have at least {kept} axes, not {tensor.ndim}")
-    merged = tensor.ndim - kept
+def check_axes(count: int, /, **tensors: Tensor | None) -> None:
+    for name, tensor in tensors.items():
+        if tensor is not None and tensor.ndim != count:
+            raise ValueError(f"{name} must have {count} {'axis' if count == 1 else 'axes'}, not {tensor.ndim}")
+
+
+def rows(name: str, tensor: Tensor) -> Tensor:
+    """A view that merges all axes but the last into one."""
+    if tensor.ndim == 0:
+        raise ValueError(f"{name} must have at least one axis")
     try:
-        return tensor.view(math.prod(tensor.shape[:merged]), *tensor.shape[merged:])
+        return tensor.view(math.prod(tensor.shape[:-1]), tensor.shape[-1])
     except (RuntimeError, ValueError):
         raise ValueError(f"the leading axes of {name} cannot be merged: its strides are {tensor.stride()}") from None
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from warptune._builtin import Arguments, Gradient, builtin
-from warptune._recording import launch, output, rows
+from warptune._recording import check_axes, launch, output, rows
 
 
 def _mean_gradient(arguments: Arguments, needed: list[str], gradient: Tensor) -> dict[str, Tensor]:
@@ -15,9 +15,8 @@ def _backward_gradient(arguments: Arguments, needed: list[str], gradient: Tensor
     return {"grad": block_mean(gradient.contiguous(), arguments["sizes"], arguments["block"])}
 
 
-def _check_blocks(name: str, tensor: Tensor, block: int) -> None:
-    if tensor.ndim != 4:
-        raise ValueError(f"{name} must have 4 axes, not {tensor.ndim}")
+def _check_blocks(block: int, **tensors: Tensor) -> None:
+    check_axes(4, **tensors)
     if block < 1:
         raise ValueError(f"block must be positive, not {block}")
 
@@ -28,7 +27,7 @@ def block_mean(x: Tensor, sizes: Tensor, block: int, *, out: Tensor | None = Non
 
     `sizes` is only a divisor, so a block's unused rows must hold zeros.
     """
-    _check_blocks("x", x, block)
+    _check_blocks(block, x=x)
     batch, heads, seq, dim = x.shape
     if seq % block != 0:
         raise ValueError(f"block = {block} must divide seq = {seq}, the length of axis 2 of x")
@@ -40,7 +39,7 @@ def block_mean(x: Tensor, sizes: Tensor, block: int, *, out: Tensor | None = Non
 @builtin(gradient=Gradient(_backward_gradient, saves=["sizes"]))
 def block_mean_backward(grad: Tensor, sizes: Tensor, block: int, *, out: Tensor | None = None) -> Tensor:
     """Repeats each row of `grad[batch, heads, blocks, dim] / sizes[blocks]` `block` times."""
-    _check_blocks("grad", grad, block)
+    _check_blocks(block, grad=grad)
     batch, heads, blocks, dim = grad.shape
     grad_x = output(out, (batch, heads, blocks * block, dim), grad.dtype, grad)
     launch("block_mean_backward", {"dtype": grad}, grad_y=grad, sizes=sizes, grad_x=grad_x, block=block)

@@ -6,15 +6,9 @@ from typing import Literal
 from torch import Tensor
 
 from warptune._builtin import builtin
-from warptune._recording import launch, output, rows
+from warptune._recording import check_axes, launch, output, rows
 
 Activation = Literal["relu", "gelu", "gelu_tanh"]
-
-
-def _check_ranks(**ranks: tuple[Tensor | None, int]) -> None:
-    for name, (tensor, rank) in ranks.items():
-        if tensor is not None and tensor.ndim != rank:
-            raise ValueError(f"{name} must have {rank} {'axis' if rank == 1 else 'axes'}, not {tensor.ndim}")
 
 
 def _merged(name: str, tensor: Tensor, count: int) -> Tensor:
@@ -36,7 +30,8 @@ def sparse_mlp_up(
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `activation(x[..., hidden] @ w[indices].T + bias[indices])`, with zeros for padding."""
-    _check_ranks(w=(w, 2), indices=(indices, 1))
+    check_axes(2, w=w)
+    check_axes(1, indices=indices)
     y = output(out, (*x.shape[:-1], indices.shape[0]), x.dtype, x)
     options = {"dtype": x, "half": "up", "bias": bias is not None, "activation": activation or "none"}
     launch("sparse_mlp", options, x=rows("x", x), w=w, indices=indices, y=rows("out", y), bias=bias)
@@ -48,7 +43,8 @@ def sparse_mlp_down(
     x: Tensor, w: Tensor, indices: Tensor, *, bias: Tensor | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Returns `x[..., selected] @ w[indices] + bias`. The columns of `x` that face padding may hold anything."""
-    _check_ranks(w=(w, 2), indices=(indices, 1))
+    check_axes(2, w=w)
+    check_axes(1, indices=indices)
     y = output(out, (*x.shape[:-1], w.shape[1]), x.dtype, x)
     options = {"dtype": x, "half": "down", "bias": bias is not None}
     launch("sparse_mlp", options, x=rows("x", x), w=w, indices=indices, y=rows("out", y), bias=bias)
@@ -72,7 +68,8 @@ def sparse_mlp(
     Both weights are `[neurons, hidden]`, in bfloat16 or float16. `indices` is int32 and need not be sorted. A repeated
     index counts twice, and one out of range is padding.
     """
-    _check_ranks(w1=(w1, 2), indices=(indices, 1))
+    check_axes(2, w1=w1)
+    check_axes(1, indices=indices)
     # Checked here, since the first half must not run if the second cannot.
     for name, tensor, shape in (("w2", w2, w1.shape), ("bias2", bias2, w1.shape[1:])):
         if tensor is not None and (tensor.shape != shape or tensor.dtype != x.dtype):
@@ -101,7 +98,9 @@ def sparse_qkv_projection(
     Only the int32 `heads[selected]` are computed, and the others get zeros. `head_rows[selected, any]` further lists
     the rows of `x` that use each of those. An entry out of range is padding.
     """
-    _check_ranks(x=(x, 2), w=(w, 4), heads=(heads, 1), head_rows=(head_rows, 2))
+    check_axes(2, x=x, head_rows=head_rows)
+    check_axes(4, w=w)
+    check_axes(1, heads=heads)
     if w.shape[0] != 3:
         raise ValueError(f"w must start with an axis of 3, not {w.shape[0]}")
     if bias is not None and bias.shape != w.shape[:3]:
@@ -131,7 +130,8 @@ def sparse_out_projection(
     `x` is `[batch, all_heads, dim]` and `w` is `[hidden, all_heads, dim]`. A repeated head counts twice, and one out of
     range is padding. The other heads are not read.
     """
-    _check_ranks(x=(x, 3), w=(w, 3), heads=(heads, 1))
+    check_axes(3, x=x, w=w)
+    check_axes(1, heads=heads)
     if x.shape[1:] != w.shape[1:]:
         raise ValueError(f"x has heads of {list(x.shape[1:])}, but w of {list(w.shape[1:])}")
     y = output(out, (x.shape[0], w.shape[0]), x.dtype, x)
