@@ -1,24 +1,12 @@
 #include <mutex>
 
-#include "base/driver.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/relaxed_capture.hpp"
 #include "kernels/launch_plan.hpp"
 
 namespace wt {
 namespace {
-
-// Lets this thread load code while a stream is being captured, without spoiling the capture.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { WT_CUDA(cuThreadExchangeStreamCaptureMode(&mode_)); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
-
- private:
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
 
 CUlibrary library_of(const Cubin& cubin) {
   static std::mutex mutex;

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "kernels/manifest_files.hpp"
+#include "kernels/manifest/files.hpp"
 
 namespace wt {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "base/driver.hpp"
 #include "base/error.hpp"
+#include "base/relaxed_capture.hpp"
 
 namespace wt {
 
@@ -36,12 +36,8 @@ cublasLtHandle_t cublaslt_handle() {
   const std::lock_guard lock(mutex);
   cublasLtHandle_t& handle = handles[device];
   if (handle != nullptr) return handle;
-  // It may allocate, which a stream capture would otherwise forbid.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  WT_CUDA(cuThreadExchangeStreamCaptureMode(&mode));
-  const cublasStatus_t status = cublaslt().cublasLtCreate(&handle);
-  WT_CUDA(cuThreadExchangeStreamCaptureMode(&mode));
-  check_cublaslt(status);
+  const RelaxedCapture relaxed;
+  check_cublaslt(cublaslt().cublasLtCreate(&handle));
   return handle;
 }
 

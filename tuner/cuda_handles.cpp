@@ -57,11 +57,10 @@ std::size_t available_device_memory() {
 }
 
 std::string bus_of(int ordinal) {
-  static const auto get_bus = driver().library.symbol<decltype(&cuDeviceGetPCIBusId)>("cuDeviceGetPCIBusId");
   CUdevice device = 0;
   std::array<char, 32> bus{};
   WT_CUDA(cuDeviceGet(&device, ordinal));
-  check_cuda(get_bus(bus.data(), bus.size(), device), "cuDeviceGetPCIBusId");
+  WT_CUDA(cuDeviceGetPCIBusId(bus.data(), bus.size(), device));
   return bus.data();
 }
 

@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "kernels/manifest_node.hpp"
+#include "kernels/manifest/node.hpp"
 
 // A manifest's names go into the prelude, where NVRTC could blame a clash only on a line that nobody wrote.
 namespace wt {
@@ -16,9 +16,8 @@ constexpr std::string_view kKeywords =
 
 constexpr std::string_view kPreludeNames =
     "Arguments Bf16 Element ElementOf Expected Fp16 Fp8 Inputs Tensor TensorMap Vector int64 uint64 fp8 bf16 fp16 fp32 "
-    "fp64 "
-    "u8 i32 i64 ceil_div dynamic_shared shared_address thread_index warp_index blockDim blockIdx gridDim threadIdx "
-    "warpSize";
+    "fp64 u8 i32 i64 ceil_div dynamic_shared shared_address thread_index warp_index blockDim blockIdx gridDim "
+    "threadIdx warpSize";
 
 constexpr std::string_view kCudaFunctions =
     "abs acos acosh all asin asinh atan atan2 atanh cbrt ceil clock clock64 copysign cos cosh cospi erf erfc erfcinv "
@@ -59,6 +58,10 @@ void ManifestNode::declare(Scope& scope, const std::string& name, Formula meanin
 void ManifestNode::declare_constant(Scope& scope, const std::string& name, Formula meaning) const {
   declare(scope, name, std::move(meaning));
   if (lists(kCudaFunctions, name)) complain(fmt::format("the name {} is one of CUDA's functions", name));
+}
+
+void ManifestNode::declare_choice(Scope& scope, const std::string& name) const {
+  declare_constant(scope, name, Formula(std::ssize(scope) + 100));
 }
 
 }  // namespace wt

@@ -1,4 +1,4 @@
-#include "kernels/manifest_files.hpp"
+#include "kernels/manifest/files.hpp"
 
 #include <algorithm>
 #include <sstream>

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "kernels/group_options.hpp"
-#include "kernels/manifest_node.hpp"
+#include "kernels/manifest/sections.hpp"
 
 namespace wt {
 namespace {
@@ -18,8 +18,8 @@ void add_option(const ManifestNode& node, Option option, Operation& operation, S
 std::vector<Choice> named_choices(const ManifestNode& node, std::span<const char* const> names, Scope& scope) {
   std::vector<Choice> choices;
   for (const char* name : names) {
-    choices.push_back({name, static_cast<std::int64_t>(scope.size()) + 100});
-    node.declare_constant(scope, name, Formula(choices.back().value));
+    node.declare_choice(scope, name);
+    choices.push_back({name, scope.at(name)(Values())});
   }
   return choices;
 }

@@ -3,7 +3,7 @@
 #include <initializer_list>
 
 #include "base/error.hpp"
-#include "kernels/manifest_files.hpp"
+#include "kernels/manifest/files.hpp"
 #include "kernels/operation.hpp"
 
 namespace wt {
@@ -41,6 +41,8 @@ class ManifestNode {
   void declare(Scope& scope, const std::string& name, Formula meaning) const;
   // The same, for a name that the prelude makes a global constant.
   void declare_constant(Scope& scope, const std::string& name, Formula meaning) const;
+  // The same for an option's value, which gets a number that no dtype and no other such name has.
+  void declare_choice(Scope& scope, const std::string& name) const;
   void check_identifier(std::string_view name) const;
   // For a new member of `Arguments`.
   void check_member(const Operation& operation, const std::string& name) const;
@@ -77,24 +79,5 @@ class ManifestNode {
   std::string name_;
   Layer place_;
 };
-
-inline constexpr std::size_t kMaxDefinitions = 128;
-
-// Reads each after those that it uses.
-void read_definitions(std::vector<ManifestNode> pending, Scope& scope, std::vector<Definition>& definitions);
-// Moves out of `entries` the definitions that read a tensor which `scope` does not know yet.
-std::vector<ManifestNode> take_tensor_readers(std::vector<ManifestNode>& entries, const Scope& scope);
-
-std::size_t tensor_named(const ManifestNode& node, const Operation& operation);
-// `collective` is the manifest's table of that name, if any, which adds a parameter and steps.
-Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
-                       std::vector<Definition> definitions, const ManifestNode* collective = nullptr);
-Template read_inputs(const ManifestNode& node, const Template& reference, Scope scope);
-
-// The parts of a collective operation: the options that its group sets, its table, and each template's `route`.
-void declare_group(const ManifestNode& node, Operation& operation, Scope& scope);
-Collective read_collective(const ManifestNode& node, Scope& scope, std::vector<Definition>& definitions);
-void add_route_parameter(const ManifestNode& node, const Collective& collective, Scope& scope, Template& result);
-NcclStep read_nccl_step(const ManifestNode& node, Scope scope, std::size_t before);
 
 }  // namespace wt

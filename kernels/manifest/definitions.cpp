@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "kernels/manifest_node.hpp"
+#include "kernels/manifest/sections.hpp"
 
 // A derived manifest adds definitions after the inherited ones that read them, so their order in the file cannot count.
 namespace wt {

@@ -1,4 +1,4 @@
-#include "kernels/manifest_node.hpp"
+#include "kernels/manifest/node.hpp"
 
 #include <algorithm>
 #include <cmath>
