@@ -7,6 +7,10 @@ target_link_libraries(tests PRIVATE wt_tuner wt_workloads runtime Catch2::Catch2
 target_compile_options(tests PRIVATE -O0)  # halves the build; the code under test is optimised
 add_dependencies(tests warptune)
 
+file(GLOB sweep_sources CONFIGURE_DEPENDS sweep/*.cpp)
+add_executable(sweep_worker ${sweep_sources})
+target_link_libraries(sweep_worker PRIVATE wt_tuner)
+
 # Each case runs in a process of its own, and leaves with status 77 if it needs a GPU and finds none.
 include(Catch)
 catch_discover_tests(tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -1,0 +1,150 @@
+// What scripts/sweep.py runs.
+//   sweep_worker templates [OP...]   lists "OP TEMPLATE"
+//   sweep_worker run CACHE           checks the samples that its input names
+//   sweep_worker run_exact CACHE     the same on tensors without guard bands, so that memcheck sees their ends
+//   sweep_worker compile CACHE GPU   only compiles them
+// A line of input is "OP TEMPLATE SEED default|any SHAPES MOST_BYTES MOST_FLOPS". For each call the answer is
+// "call TEXT" and then "right" or "wrong WHY". After a sample's last comes "done".
+#include <iostream>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "runtime/group.hpp"
+#include "tests/sweep/sample.hpp"
+
+namespace wt::test {
+namespace {
+
+void say(const std::string& line) { std::cout << line + "\n" << std::flush; }
+
+// Moves the tensors and the scratch into allocations that end where they do, for the time of one call.
+void launch_on_exact_copies(const Operation& operation, const LaunchPlan& plan, const Values& call, CUstream stream) {
+  constexpr std::int64_t kAlignment = 256;
+  std::vector<std::pair<std::size_t, std::int64_t>> spans{{slot::kScratch, call[slot::kScratchBytes]}};
+  for (std::size_t i = 0; i < operation.arguments.size(); ++i)
+    spans.emplace_back(slot::argument(i), span_bytes(operation, i, call));
+  std::erase_if(spans, [](const auto& span) { return span.second == 0; });
+
+  Values moved = call;
+  std::vector<DeviceBuffer> copies;
+  for (const auto& [slot, bytes] : spans) {
+    const std::int64_t offset = call[slot] % kAlignment;
+    moved[slot] = static_cast<std::int64_t>(copies.emplace_back(offset + bytes).address()) + offset;
+    WT_CUDA(cuMemcpyDtoDAsync(moved[slot], call[slot], bytes, stream));
+  }
+  plan.launch(moved, stream);
+  for (const auto& [slot, bytes] : spans) WT_CUDA(cuMemcpyDtoDAsync(call[slot], moved[slot], bytes, stream));
+  WT_CUDA(cuStreamSynchronize(stream));
+}
+
+class Worker {
+ public:
+  Worker(const fs::path& cache, Gpu gpu) : cache_(cache, Cache::Mode::kWrite), gpu_(std::move(gpu)) {
+    cubin(harness_job(gpu_.arch));
+  }
+
+  void use_gpu(bool is_exact) {
+    use_device(0);
+    harness_.emplace(cubin(harness_job(gpu_.arch)));
+    is_exact_ = is_exact;
+  }
+
+  void serve() {
+    std::string name, template_name, seed, kind;
+    SampleSize size{};
+    while (std::cin >> name >> template_name >> seed >> kind >> size.shapes >> size.most_bytes >> size.most_flops) {
+      OperationPtr& operation = operations_[name];
+      if (!operation) operation = load_operation(name);
+      const auto index = index_of(operation->templates, template_name);
+      if (!index) reject("{} has no template {}", name, template_name);
+      const std::uint64_t own_seed = hash_bytes(operation->name + template_name + seed);
+      for (const Case& one : draw_sample(*operation, *index, gpu_, size, own_seed, kind == "default"))
+        check(*operation, one);
+      say("done");
+    }
+  }
+
+ private:
+  void check(const Operation& operation, const Case& one) {
+    Values values = problem_values(operation, one.problem, one.gpu);
+    const Template& kernel = template_of(operation, one.configs[0]);
+    const Cubin& reference = cubin(compile_job(operation, operation.reference, values));
+    const Cubin& code = cubin(compile_job(operation, kernel, with_parameters(one.configs[0], values)));
+    std::optional<Workbench> bench;
+    for (const Config& config : one.configs) {
+      say(fmt::format("call {} (offset {}, padding {}, {} SMs): {}", brief_text(operation, one.problem),
+                      one.placement.offset, one.placement.row_padding, one.gpu.sms, config_text(operation, config)));
+      if (!harness_) continue;
+      if (!bench && operation.collective) group().bind(operation, operation.collective->bytes(values), 0, values);
+      if (!bench) bench.emplace(*harness_, operation, values, reference, one.placement);
+      const std::string complaint = verify(operation, config, code, *bench);
+      say(complaint.empty() ? "right" : "wrong " + complaint);
+    }
+  }
+
+  std::string verify(const Operation& operation, const Config& config, const Cubin& code, Workbench& bench) const {
+    LaunchPlan plan(operation, template_of(operation, config), with_parameters(config, bench.call(0)));
+    if (!plan.admits(bench.call(0))) return "its plan refuses a call that meets its requirements";
+    plan.load(code);
+    bench.reserve_scratch(plan.scratch_bytes(bench.call(0)));
+    return bench.verify([&](const Values& call, CUstream stream) {
+      is_exact_ ? launch_on_exact_copies(operation, plan, call, stream) : plan.launch(call, stream);
+    });
+  }
+
+  Group& group() {
+    if (!group_) group_.emplace(alone_, GroupSettings{.bytes = 1 << 28}, Table());
+    return *group_;
+  }
+
+  const Cubin& cubin(const CompileJob& job) {
+    if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;
+    auto stored = cache_.cubin(job.key, compiler_version());
+    if (!stored) {
+      stored = compile(job);
+      cache_.write_together([&] { cache_.put_cubin(PackedCubin::pack(*stored)); });
+    }
+    return cubins_[job.key] = std::move(*stored);
+  }
+
+  Cache cache_;
+  Gpu gpu_;
+  std::map<std::string, OperationPtr> operations_;
+  std::map<std::string, Cubin> cubins_;
+  std::optional<Harness> harness_;
+  bool is_exact_ = false;
+  Ranks alone_{.all_gather = [](const std::string& own) { return std::vector{own}; }};
+  std::optional<Group> group_;
+};
+
+void list_templates(std::vector<std::string> names) {
+  if (names.empty()) names = builtin_operation_names();
+  for (const std::string& name : names) {
+    const OperationPtr operation = load_operation(name);
+    for (const Template& kernel : operation->templates) say(name + " " + kernel.name);
+  }
+}
+
+void run(const std::vector<std::string>& words) {
+  const std::string& mode = words.at(0);
+  if (mode == "templates") return list_templates({words.begin() + 1, words.end()});
+  const auto gpu = mode == "compile" ? find_profile(words.at(2)) : query_gpu(0);
+  if (!gpu) reject("there is no GPU profile {}", quote(words[2]));
+  Worker worker(words.at(1), *gpu);
+  if (mode != "compile") worker.use_gpu(mode == "run_exact");
+  worker.serve();
+}
+
+}  // namespace
+}  // namespace wt::test
+
+int main(int count, char** words) {
+  try {
+    wt::test::run({words + 1, words + count});
+    return 0;
+  } catch (const std::exception& error) {
+    std::cout << "error " << error.what() << "\n";
+    return 1;
+  }
+}
