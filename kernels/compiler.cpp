@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
+#include "kernels/broken_copy.hpp"
 
 namespace wt {
 namespace {
@@ -63,13 +64,14 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program() { nvrtc().nvrtcDestroyProgram(&handle_); }
 
-  bool compile(int arch) {
+  bool compile(int arch, bool has_copy_hints) {
     const std::string target = fmt::format("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : "");
     std::vector<const char*> options{target.c_str(),        "--std=c++20",
                                      "--minimal",           "--device-as-default-execution-space",
                                      "--no-source-include",  // the key does not cover files in the working folder
                                      "--diag-suppress=177",  // a kernel need not use all of the prelude's constants
                                      "--ptxas-options=-v"};
+    if (!has_copy_hints) options.push_back("-DWITHOUT_COPY_HINTS");
     // NVRTC's own cache drops ptxas's log, and starts the driver.
     if (version() >= std::pair(12, 9)) options.push_back("--no-cache");
     return nvrtc().nvrtcCompileProgram(handle_, static_cast<int>(options.size()), options.data()) == NVRTC_SUCCESS;
@@ -106,11 +108,18 @@ const std::string& compiler_version() {
 }
 
 Cubin compile(const CompileJob& job) {
-  Program program(job);
-  const bool compiled = program.compile(job.arch);
-  std::string log = program.log();
-  if (!compiled) fail(ErrorKind::kCompile, "{}", from_first_error(log));
-  return {job.key, compiler_version(), program.image(), std::move(log)};
+  for (const bool has_copy_hints : {true, false}) {
+    Program program(job);
+    const bool compiled = program.compile(job.arch, has_copy_hints);
+    std::string log = program.log();
+    if (!compiled) fail(ErrorKind::kCompile, "{}", from_first_error(log));
+    std::string image = program.image();
+    if (!has_broken_copy(image)) return {job.key, compiler_version(), std::move(image), std::move(log)};
+  }
+  fail(ErrorKind::kCompile,
+       "{}: ptxas makes an illegal instruction of a cp.async with a cache hint; leave the hint out where "
+       "WITHOUT_COPY_HINTS is defined",
+       job.source);
 }
 
 std::vector<std::string> performance_warnings(const Cubin& cubin) {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "kernels/broken_copy.hpp"
 #include "kernels/entry_points.hpp"
 #include "kernels/launch_plan.hpp"
 #include "tests/support/fixtures.hpp"
@@ -113,6 +114,25 @@ TEST_CASE("a fingerprint changes with what can change a measurement and with not
   CHECK(print(*edited(gemm(), "op.toml", "ceil_div(n, 64)", "ceil_div(n, 32)")) != original);
   CHECK(print(*edited(gemm(), "op.toml", "access = \"out\"", "access = \"inout\"")) != original);
   CHECK(print(gemm(), "stages=2") != original);
+}
+
+TEST_CASE("a hinted copy that ptxas would turn into an illegal instruction loses its hint") {
+  const int arch = GENERATE(80, 90, 120);
+  SourceFiles files = builtin_sources("decode_attention");
+  files["copy.cu"] = R"(#include "common/streaming_copy.cuh"
+      extern "C" __global__ void copy(const uint4* from, int steps) {
+        _Pragma("unroll 1") for (int step = 0; step < steps; ++step) {
+          for (int i = 0; i < 4; ++i) {
+            auto* to = static_cast<uint4*>(__cvta_shared_to_generic(blockIdx.x + threadIdx.x + i * 1024));
+            start_streaming_copy<true>(*to, from + threadIdx.x + i * 99, threadIdx.x < step);
+          }
+        }
+      })";
+  CHECK_FALSE(has_broken_copy(compile({"copy", arch, "", "copy.cu", &files}).image));
+  if (compiler_version() == "nvrtc 13.0") {
+    CHECK_THROWS_WITH(compile({"copy", arch, "#undef WITHOUT_COPY_HINTS\n", "copy.cu", &files}),
+                      has("illegal instruction"));
+  }
 }
 
 TEST_CASE("a shared-memory formula that disagrees with the kernel does not compile") {
