@@ -53,7 +53,7 @@ class Outcome:
 def worker_command(tool: str, options: argparse.Namespace) -> list[str]:
     if options.compile_for:
         return [options.worker, "compile", options.cache, options.compile_for]
-    command = [options.worker, "run_exact" if tool == "memcheck" else "run", options.cache]
+    command = [options.worker, "run" if tool == "plain" else "run_exact", options.cache]
     if tool == "plain":
         return command
     flags = [f"--tool={tool}", "--show-backtrace=device", "--error-exitcode=1", "--max-connections=256"]

@@ -10,6 +10,8 @@ add_dependencies(tests warptune)
 file(GLOB sweep_sources CONFIGURE_DEPENDS sweep/*.cpp)
 add_executable(sweep_worker ${sweep_sources})
 target_link_libraries(sweep_worker PRIVATE wt_tuner)
+target_compile_options(sweep_worker PRIVATE -O0)
+add_dependencies(tests sweep_worker)
 
 # Each case runs in a process of its own, and leaves with status 77 if it needs a GPU and finds none.
 include(Catch)

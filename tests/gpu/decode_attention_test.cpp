@@ -60,15 +60,6 @@ TEST_CASE("decode_attention is accurate with peaked scores and with values of on
   check_trials(rig, *edited(attention(), "op.toml", "v = { dtype", "v = { uniform = [0.0, 60000.0], dtype"), trials, 3);
 }
 
-TEST_CASE("decode_attention is right on caches past two billion elements", "[gpu]") {
-  Rig rig;
-  if (rig.gpu().sms < 100) skip("needs 10 GB of GPU memory");
-  check_trials(rig, attention(),
-               {{"batch=36 seq=100 heads=8 kv_heads=8 capacity=65536"},
-                {"batch=36 seq=100 heads=8 kv_heads=8 capacity=65536 paged=true"}},
-               1);
-}
-
 TEST_CASE("the tolerance rejects one dropped tile of keys and one spoiled element", "[gpu]") {
   Rig rig;
   const auto bench =

@@ -1,4 +1,3 @@
-#include <bit>
 #include <future>
 #include <warptune/runtime.hpp>
 
@@ -140,52 +139,6 @@ TEST_CASE("a child can launch what its parent opened before the fork", "[gpu]") 
           if (const std::string complaint = bench->verify(through(prepared, *bench)); !complaint.empty())
             reject("{}", complaint);
         })) == 0);
-}
-
-TEST_CASE("a launch sees the inputs that the previous kernel writes late", "[gpu]") {
-  Rig rig(89);
-  // It lets the next kernel start at once, and writes only after a long wait.
-  SourceFiles files = builtin_sources("gemm");
-  files["late.cu"] = R"(#include "common/dependent_launch.cuh"
-      #include "common/types.cuh"
-      extern "C" __global__ void late(unsigned char* to, const unsigned char* from, int64 count) {
-        let_next_kernel_start();
-        for (const int64 end = clock64() + 400000; clock64() < end;) {}
-        for (int64 i = thread_index(); i < count; i += 16 * 256) to[i] = from[i];
-      })";
-  auto* late =
-      reinterpret_cast<CUfunction>(load_kernel(compile({"late", rig.gpu().arch, "", "late.cu", &files}), "late"));
-
-  for (const char* constant : {"false", "true"}) {
-    const auto bench =
-        rig.bench(gemm(), fmt::format("m=16 n=512 k=1024 dtype=fp8 bias=true constant_weights={}", constant));
-    Values call = bench->call(0);
-    for (std::uint32_t t = 0; t < gemm().templates.size(); ++t) {
-      const auto config = default_config(gemm(), t, call);
-      if (!config) continue;
-      const Launcher launch = rig.launcher(gemm(), *config, call);
-      for (const warptune_argument& input : bench->arguments(call)) {
-        const std::string name = input.name;
-        if (name == "y" || (name == "w" && constant == std::string("true"))) continue;
-        std::int64_t bytes =
-            input.shape[0] * (input.rank == 2 ? input.shape[1] : 1) * info(static_cast<Dtype>(input.dtype)).bytes;
-        const DeviceBuffer saved(bytes);
-        auto to = std::bit_cast<CUdeviceptr>(input.data);
-        CUdeviceptr from = saved.address();
-        INFO(gemm().templates[t].name << " " << name << " constant_weights=" << constant);
-        CHECK(bench
-                  ->verify([&](const Values& tensors, CUstream stream) {
-                    WT_CUDA(cuMemcpyDtoDAsync(from, to, bytes, stream));
-                    WT_CUDA(cuMemsetD8Async(to, 0, bytes, stream));
-                    const CUlaunchConfig shape{16, 1, 1, 256, 1, 1, 0, stream, nullptr, 0};
-                    std::array<void*, 3> parameters{&to, &from, &bytes};
-                    WT_CUDA(cuLaunchKernelEx(&shape, late, parameters.data(), nullptr));
-                    launch(tensors, stream);
-                  })
-                  .empty());
-      }
-    }
-  }
 }
 
 }  // namespace

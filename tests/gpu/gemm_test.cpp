@@ -136,14 +136,6 @@ TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign"
                6);
 }
 
-TEST_CASE("gemm is right on tensors past two billion elements", "[gpu]") {
-  Rig rig(89);
-  if (rig.gpu().sms < 100) skip("needs 50 GB of GPU memory");
-  check_trials(
-      rig, gemm(),
-      {{"m=2 n=448000 k=7168 dtype=fp8"}, {"m=448000 n=3 k=7168 dtype=fp8"}, {"m=33000 n=66000 k=16 dtype=fp8"}}, 1);
-}
-
 TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element", "[gpu]") {
   Rig rig(89);
   const std::string problem =

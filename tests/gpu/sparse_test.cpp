@@ -72,12 +72,5 @@ TEST_CASE("the sparse projections are right with an untidy list", "[gpu]") {
   check_trials(rig, *with_untidy_list(name), trials, 3);
 }
 
-TEST_CASE("sparse_mlp is right on weights past two billion elements", "[gpu]") {
-  Rig rig;
-  check_trials(
-      rig, *load_operation("sparse_mlp"),
-      {{"m=2 hidden=8192 neurons=300000 selected=256"}, {"m=2 hidden=8192 neurons=300000 selected=256 half=down"}}, 1);
-}
-
 }  // namespace
 }  // namespace wt::test

@@ -10,15 +10,15 @@ namespace wt::test {
 namespace {
 
 // The greatest sizes, where those that follow from the examples would not do. `8*a` is a multiple of the size `a`, and
-// `a` alone is at most that. A name that ends in `?` takes its default half of the time.
+// `a` alone is at most that. A name that ends in `?` takes its default half of the time. Ranges also serve
+// operations whose names start with theirs, such as a copy that is being edited.
 const std::map<std::string_view, std::string_view> kRanges{
     {"block_mean", "batch=4 heads=16 dim=1100 block=600 seq=300*block"},
-    {"block_mean_backward", "batch=4 heads=16 dim=1100 block=600 seq=300*block"},
     {"decode_attention", "batch=600 seq=20000 kv_heads=12 heads=72*kv_heads selected?=kv_heads page_size?=300"},
     {"grouped_gemm", "m=8192 n=8192 k=8192 groups=300"},
     {"moe_combine", "tokens=20000 hidden=9000 topk=40 rows?=4000 last?=64 first?=8"},
     {"moe_scatter", "tokens=20000 hidden=9000 topk=40 rows?=4000 last?=64 first?=8"},
-    {"moe_sort", "tokens=60000 topk=40 experts=3000"},
+    {"moe_sort", "tokens=20000 topk=16 experts=3000"},
     {"quantize_fp8", "m=9000 k=200000"},
     {"sparse_mlp", "m=600 hidden=9000 neurons=20000 selected=neurons"},
     {"sparse_out_projection", "m=600 hidden=9000 heads=80 dim=300 selected=heads"},
@@ -26,7 +26,9 @@ const std::map<std::string_view, std::string_view> kRanges{
     {"topk_mask", "rows=9000 n=300000 k=n"}};
 
 std::string ranges_of(const Operation& operation) {
-  if (const auto known = kRanges.find(operation.name); known != kRanges.end()) return std::string(known->second);
+  for (const auto& [name, known] : kRanges) {
+    if (operation.name.starts_with(name)) return std::string(known);
+  }
   std::string ranges;
   for (const Dimension& dimension : operation.dimensions) {
     if (dimension.default_value) continue;

@@ -1,7 +1,7 @@
 // What scripts/sweep.py runs.
 //   sweep_worker templates [OP...]   lists "OP TEMPLATE"
 //   sweep_worker run CACHE           checks the samples that its input names
-//   sweep_worker run_exact CACHE     the same on tensors without guard bands, so that memcheck sees their ends
+//   sweep_worker run_exact CACHE     the same for a sanitizer, on tensors without guard bands
 //   sweep_worker compile CACHE GPU   only compiles them
 // A line of input is "OP TEMPLATE SEED default|any SHAPES MOST_BYTES MOST_FLOPS". For each call the answer is
 // "call TEXT" and then "right" or "wrong WHY". After a sample's last comes "done".
@@ -11,6 +11,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "runtime/group.hpp"
+#include "tests/sweep/launches.hpp"
 #include "tests/sweep/sample.hpp"
 
 namespace wt::test {
@@ -18,30 +19,11 @@ namespace {
 
 void say(const std::string& line) { std::cout << line + "\n" << std::flush; }
 
-// Moves the tensors and the scratch into allocations that end where they do, for the time of one call.
-void launch_on_exact_copies(const Operation& operation, const LaunchPlan& plan, const Values& call, CUstream stream) {
-  constexpr std::int64_t kAlignment = 256;
-  std::vector<std::pair<std::size_t, std::int64_t>> spans{{slot::kScratch, call[slot::kScratchBytes]}};
-  for (std::size_t i = 0; i < operation.arguments.size(); ++i)
-    spans.emplace_back(slot::argument(i), span_bytes(operation, i, call));
-  std::erase_if(spans, [](const auto& span) { return span.second == 0; });
-
-  Values moved = call;
-  std::vector<DeviceBuffer> copies;
-  for (const auto& [slot, bytes] : spans) {
-    const std::int64_t offset = call[slot] % kAlignment;
-    moved[slot] = static_cast<std::int64_t>(copies.emplace_back(offset + bytes).address()) + offset;
-    WT_CUDA(cuMemcpyDtoDAsync(moved[slot], call[slot], bytes, stream));
-  }
-  plan.launch(moved, stream);
-  for (const auto& [slot, bytes] : spans) WT_CUDA(cuMemcpyDtoDAsync(call[slot], moved[slot], bytes, stream));
-  WT_CUDA(cuStreamSynchronize(stream));
-}
-
 class Worker {
  public:
   Worker(const fs::path& cache, Gpu gpu) : cache_(cache, Cache::Mode::kWrite), gpu_(std::move(gpu)) {
     cubin(harness_job(gpu_.arch));
+    cubin(late_writer_job(gpu_.arch));
   }
 
   void use_gpu(bool is_exact) {
@@ -59,6 +41,7 @@ class Worker {
       const auto index = index_of(operation->templates, template_name);
       if (!index) reject("{} has no template {}", name, template_name);
       const std::uint64_t own_seed = hash_bytes(operation->name + template_name + seed);
+      calls_ = 0;
       for (const Case& one : draw_sample(*operation, *index, gpu_, size, own_seed, kind == "default"))
         check(*operation, one);
       say("done");
@@ -83,14 +66,17 @@ class Worker {
     }
   }
 
-  std::string verify(const Operation& operation, const Config& config, const Cubin& code, Workbench& bench) const {
+  std::string verify(const Operation& operation, const Config& config, const Cubin& code, Workbench& bench) {
     LaunchPlan plan(operation, template_of(operation, config), with_parameters(config, bench.call(0)));
     if (!plan.admits(bench.call(0))) return "its plan refuses a call that meets its requirements";
     plan.load(code);
     bench.reserve_scratch(plan.scratch_bytes(bench.call(0)));
-    return bench.verify([&](const Values& call, CUstream stream) {
-      is_exact_ ? launch_on_exact_copies(operation, plan, call, stream) : plan.launch(call, stream);
-    });
+    const Launcher launch = [&](const Values& call, CUstream stream) { plan.launch(call, stream); };
+    if (is_exact_) return bench.verify(on_exact_copies(operation, launch));
+    if (++calls_ % 2 == 1) return bench.verify(launch);
+    const std::string complaint =
+        bench.verify(behind_late_writer(operation, cubin(late_writer_job(gpu_.arch)), launch));
+    return complaint.empty() ? "" : "behind a late writer: " + complaint;
   }
 
   Group& group() {
@@ -114,6 +100,7 @@ class Worker {
   std::map<std::string, Cubin> cubins_;
   std::optional<Harness> harness_;
   bool is_exact_ = false;
+  int calls_ = 0;  // of this sample
   Ranks alone_{.all_gather = [](const std::string& own) { return std::vector{own}; }};
   std::optional<Group> group_;
 };

@@ -5,6 +5,8 @@ __device__ void twice(const Arguments& args) {
 
 extern "C" __global__ void sound(const Arguments args) { twice(args); }
 
+extern "C" __global__ void starts_early(const Arguments args) { twice(args); }
+
 extern "C" __global__ void reads_past_end(const Arguments args) {
   volatile __shared__ float unused[64];
   unused[threadIdx.x] = args.x(args.n);
