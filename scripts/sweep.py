@@ -30,7 +30,7 @@ SIZES = {
 }
 HARNESS_KERNELS = ("reference", "inputs", "expect_padding", "fill", "compare", "add_checksum")
 REPORT_PREFIX = "========="
-MOST_LINES = 60
+MOST_LINES = 24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Sweep:
         self.outcomes[sample] = outcome
         if outcome.verdict != "clean":
             title = f"{outcome.verdict}: {sample.tool} {sample.template} sample {sample.number}"
-            print("\n    ".join([title, *outcome.lines]), flush=True)
+            print("\n    ".join([title, *outcome.lines]) + "\n", end="", flush=True)
 
     def _run_worker(self, sample: Sample) -> None:
         worker = Worker(worker_command(sample.tool, self._options))

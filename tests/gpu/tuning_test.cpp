@@ -130,5 +130,21 @@ TEST_CASE("a run that is stopped keeps its work and leaves no worker", "[gpu]") 
   CHECK(box.run_with_gpu(tune + " --json --budget " + std::to_string(kept + 5)).json()[0]["measured"] == 5);
 }
 
+TEST_CASE("a run whose disk fills says so and goes on once there is room", "[gpu]") {
+  require_gpu();
+  const Sandbox box;
+  const std::string tune = "warptune tune gemm m=16 n=1024 k=1024 --no-baseline --no-shipped --json --budget ";
+  box.run_with_gpu(tune + "2");
+  const std::size_t before = verdicts_of(box).size();
+  const Run full =
+      box.shell_with_gpu("trap '' XFSZ; ulimit -f $(du -k --apparent-size cache.db | cut -f1); " + tune + "60");
+  CHECK(full.status == 1);
+  CHECK_THAT(full.err, has("cache.db"));
+
+  const std::size_t kept = verdicts_of(box).size();
+  CHECK(kept >= before);
+  CHECK(box.run_with_gpu(tune + std::to_string(kept + 3)).json()[0]["measured"] == 3);
+}
+
 }  // namespace
 }  // namespace wt::test

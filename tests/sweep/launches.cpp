@@ -29,6 +29,8 @@ struct Span {
   std::int64_t bytes;
 };
 
+std::int64_t chunks_of(std::int64_t bytes) { return (bytes + 15) / 16; }
+
 std::vector<Span> spans_of(const Operation& operation, const Values& call) {
   std::vector<Span> spans{{slot::kScratch, call[slot::kScratchBytes]}};
   for (std::size_t i = 0; i < operation.arguments.size(); ++i)
@@ -54,7 +56,7 @@ Launcher on_exact_copies(const Operation& operation, Launcher launch) {
     std::vector<DeviceBuffer> copies;
     for (const auto& [slot, bytes] : spans) {
       const std::int64_t offset = call[slot] % kAlignment;
-      moved[slot] = static_cast<std::int64_t>(copies.emplace_back(offset + bytes).address()) + offset;
+      moved[slot] = static_cast<std::int64_t>(copies.emplace_back(chunks_of(offset + bytes) * 16).address()) + offset;
       WT_CUDA(cuMemcpyDtoDAsync(moved[slot], call[slot], bytes, stream));
     }
     launch(moved, stream);
@@ -81,7 +83,7 @@ Launcher behind_late_writer(const Operation& operation, const Cubin& writer, Lau
       if (is_constant(operation, call, span)) continue;
       // Whole chunks, which may reach into the guard bands.
       const CUdeviceptr start = call[span.slot] / 16 * 16;
-      const std::int64_t count = (call[span.slot] % 16 + span.bytes + 15) / 16;
+      const std::int64_t count = chunks_of(call[span.slot] % 16 + span.bytes);
       saved.emplace_back(count * 16);
       copies.at(saved.size() - 1) = {start, saved.back().address(), count};
       WT_CUDA(cuMemcpyDtoDAsync(saved.back().address(), start, count * 16, stream));

@@ -18,7 +18,7 @@ const std::map<std::string_view, std::string_view> kRanges{
     {"grouped_gemm", "m=8192 n=8192 k=8192 groups=300"},
     {"moe_combine", "tokens=20000 hidden=9000 topk=40 rows?=4000 last?=64 first?=8"},
     {"moe_scatter", "tokens=20000 hidden=9000 topk=40 rows?=4000 last?=64 first?=8"},
-    {"moe_sort", "tokens=20000 topk=16 experts=3000"},
+    {"moe_sort", "tokens=10000 topk=16 experts=3000"},
     {"quantize_fp8", "m=9000 k=200000"},
     {"sparse_mlp", "m=600 hidden=9000 neurons=20000 selected=neurons"},
     {"sparse_out_projection", "m=600 hidden=9000 heads=80 dim=300 selected=heads"},

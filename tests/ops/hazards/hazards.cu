@@ -9,7 +9,7 @@ extern "C" __global__ void starts_early(const Arguments args) { twice(args); }
 
 extern "C" __global__ void reads_past_end(const Arguments args) {
   volatile __shared__ float unused[64];
-  unused[threadIdx.x] = args.x(args.n);
+  unused[threadIdx.x] = args.x(args.n + 3);
   twice(args);
 }
 
