@@ -45,11 +45,16 @@ Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std:
 
 std::optional<Measurer::Answer> Measurer::ask_once(const Message& request, Seconds limit,
                                                    const std::function<void()>& meanwhile) {
-  const auto lock = turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
+  auto lock = turn_ != nullptr ? std::unique_lock(*turn_, std::try_to_lock) : std::unique_lock<std::mutex>();
+  const bool waits = turn_ != nullptr && !lock;
+  if (waits) {
+    meanwhile();  // now, since it may outlast the request, and the GPU would stand idle
+    lock.lock();
+  }
   const auto machine_lock = machine_turn_ ? std::unique_lock(*machine_turn_) : std::unique_lock<TurnFile>();
   channel().send(request);
   try {
-    meanwhile();
+    if (!waits) meanwhile();
   } catch (...) {
     drop_worker();  // or its reply would answer the next request
     throw;
