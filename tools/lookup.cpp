@@ -28,20 +28,18 @@ std::string staleness(const Winner& winner, const Operation* current) {
   return "";
 }
 
-int lookup(const Invocation& invocation) {
+std::pair<TextTable, Json> find_answers(const Invocation& invocation) {
   Excerpt excerpt(invocation);
-  const Table& table = excerpt.table;
   const auto& [stored, current] = excerpt.revisions;
   const Operation& operation = *stored;
   const Gpu& gpu = excerpt.gpu;
 
   TextTable text({"problem", "match", "tuned for", "origin", "us", "config", "note"});
   Json rows = Json::array();
-  std::map<Options, Dispatcher> dispatchers;
   for (const Problem& problem : excerpt.problems) {
     check_problem(operation, problem, gpu);
-    Dispatcher& dispatcher =
-        dispatchers.try_emplace(problem.options, table, operation, problem.options, gpu).first->second;
+    const Table table = excerpt.table_for(problem);
+    Dispatcher dispatcher(table, operation, problem.options, gpu);
     const Values call = problem_values(operation, problem, gpu);
     const Dispatcher::Kernel& kernel = dispatcher.choose(call);
     if (kernel.winner != nullptr) excerpt.check_cubin(*kernel.winner);
@@ -76,6 +74,11 @@ int lookup(const Invocation& invocation) {
                     {"borrowed_from", selection.borrowed != 0 ? Json(kernel.winner->gpu.name) : Json()},
                     {"stale", stale.empty() ? Json() : Json(stale)}});
   }
+  return {text, rows};
+}
+
+int lookup(const Invocation& invocation) {
+  const auto [text, rows] = find_answers(invocation);  // so that a slow reader of the output holds no lock on the cache
   if (invocation.has("json")) {
     fmt::print("{}", json_text(rows));
   } else {
