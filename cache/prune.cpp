@@ -1,6 +1,7 @@
 #include "cache/prune.hpp"
 
 #include <limits>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "cache/revalidate.hpp"
@@ -49,13 +50,14 @@ class Pruner {
     std::vector<std::int64_t> stale;
     const std::string sql = fmt::format(
         "SELECT rowid, fingerprint, compiler, revision, template, config FROM measurements "
-        "WHERE {} AND op = ? AND problem = ?",
+        "WHERE {} AND op = ? AND problem = ? ORDER BY rowid",
         kIsGpu);
     for (const ProblemKey& key : cache_.measured_problems()) {
+      Trail trail{kept_configs_[kernel_family(key)]};
       for (Query row = database_.query(sql, key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);
            row.next();) {
         const std::int64_t id = row.integer();
-        if (!keeps(key, id, {row.text(), row.text(), row.text(), row.text(), row.text()})) stale.push_back(id);
+        if (!keeps(key, id, {row.text(), row.text(), row.text(), row.text(), row.text()}, trail)) stale.push_back(id);
       }
     }
     return remove_rows("measurements", stale);
@@ -81,6 +83,22 @@ class Pruner {
     std::int64_t last_known_row = 0;
   };
 
+  // A fingerprint takes long to make. Once a problem's measurement holds, so do its later ones of the same revision and
+  // template, and those need a look only for their cubins.
+  struct Trail {
+    std::unordered_set<std::string>& configs;  // whose cubins are known to be useful
+    std::set<std::string> holding_sources;
+  };
+
+  // The same for problems that share their cubins.
+  std::string kernel_family(const ProblemKey& key) {
+    const OperationPtr& operation = histories_[key.op].current;
+    std::string_view options = key.problem;
+    for (std::size_t i = 0; operation && i < operation->dimensions.size(); ++i)
+      options.remove_prefix(std::min(options.find(' ', 1), options.size()));
+    return fmt::format("{} {} {}", key.gpu.arch, key.op, options);
+  }
+
   bool keeps(const Winner& winner) {
     const History& history = histories_[winner.op];
     const auto offered = winner.is_fallback ? std::nullopt : offered_by(history.current, winner);
@@ -88,8 +106,11 @@ class Pruner {
     return offered || winner.revision == history.dispatched_revision;
   }
 
-  bool keeps(const ProblemKey& key, std::int64_t row, const Measurement& measurement) {
+  bool keeps(const ProblemKey& key, std::int64_t row, const Measurement& measurement, Trail& trail) {
     if (!is_current(measurement.compiler)) return false;
+    const std::string source = measurement.revision + measurement.template_name;
+    const std::string config = measurement.template_name + " " + measurement.config;
+    if (trail.holding_sources.contains(source) && trail.configs.contains(config)) return true;
     const History& history = histories_[key.op];
     const Winner candidate{.gpu = key.gpu,
                            .problem = key.problem,
@@ -98,6 +119,8 @@ class Pruner {
     const auto offered = offered_by(history.current, candidate);
     if (!offered || offered->record.fingerprint != measurement.fingerprint) return row > history.last_known_row;
     use_cubins_of(*history.current, *offered);
+    trail.configs.insert(config);
+    if (measurement.revision == history.current->revision) trail.holding_sources.insert(source);
     return true;
   }
 
@@ -136,6 +159,7 @@ class Pruner {
   std::map<std::string, History> histories_;
   std::set<std::pair<std::string, std::string>> winning_cubins_;  // keys and compilers
   std::set<std::string> useful_cubins_;
+  std::map<std::string, std::unordered_set<std::string>> kept_configs_;  // by kernel family
 };
 
 }  // namespace
