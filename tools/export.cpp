@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cache/exchange.hpp"
-#include "cache/gzip.hpp"
 #include "cache/revalidate.hpp"
 #include "tools/command.hpp"
 #include "tools/lookup.hpp"
@@ -87,16 +86,14 @@ int export_measurements(const Invocation& invocation) {
   std::vector<ProblemKey> keys = cache.measured_problems();
   std::erase_if(
       keys, [&](const ProblemKey& key) { return (gpu && key.gpu != *gpu) || !answers_to_all(key, invocation.words); });
-  const std::vector<Recording> recordings = record_problems(invocation.cache_path(), keys);
-  std::size_t count = 0;
-  for (const Recording& recording : recordings) count += recording.configs.size();
+  const auto [bytes, count] = record_problems(invocation.cache_path(), keys, is_packed);
   if (count == 0) {
     reject("{} has no measurements{}", invocation.cache_path().string(),
            invocation.words.empty() ? " to export; run `warptune tune` first"
                                     : " of " + quote(join(invocation.words, " ")));
   }
   if (output) protect_caches(*output, invocation.cache_path());
-  write_text(output, is_packed ? gzip(to_csv(recordings)) : to_csv(recordings));
+  write_text(output, bytes);
   if (output) fmt::print(stderr, "Wrote {} measurements to {}.\n", count, *output);
   return 0;
 }

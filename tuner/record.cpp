@@ -4,6 +4,8 @@
 #include <future>
 #include <unordered_map>
 
+#include "cache/gzip.hpp"
+#include "cache/recording.hpp"
 #include "tuner/search_space.hpp"
 
 namespace wt {
@@ -46,18 +48,22 @@ class Recorder {
   // Adds estimates and cubins, and puts the configs in the order of the tuner's own space.
   static void annotate(Known& known, const ProblemKey& key, std::vector<RecordedConfig>& recorded) {
     const Operation& operation = *known.operation;
-    std::multimap<Config, RecordedConfig> sorted;
+    std::vector<std::pair<const Config*, RecordedConfig*>> order;
     for (RecordedConfig& one : recorded) {
       const auto [config, is_new] = known.configs.try_emplace(one.template_name + " " + one.config);
       if (is_new) config->second = parse_config(operation, one.template_name, one.config);
-      sorted.emplace(config->second, std::move(one));
+      order.emplace_back(&config->second, &one);
     }
+    std::ranges::stable_sort(order, {}, [](const auto& entry) -> const Config& { return *entry.first; });
     std::vector<Config> configs;
-    recorded.clear();
-    for (auto& [config, one] : sorted) {
-      configs.push_back(config);
-      recorded.push_back(std::move(one));
+    std::vector<RecordedConfig> sorted;
+    configs.reserve(order.size());
+    sorted.reserve(order.size());
+    for (const auto& [config, one] : order) {
+      configs.push_back(*config);
+      sorted.push_back(std::move(*one));
     }
+    recorded = std::move(sorted);
     const Values values = problem_values(operation, parse_problem(operation, key.problem), key.gpu);
     const SearchSpace space = describe_configs(operation, values, configs);
     for (std::size_t i = 0; i < recorded.size(); ++i) {
@@ -72,20 +78,31 @@ class Recorder {
 
 }  // namespace
 
-std::vector<Recording> record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys) {
-  std::vector<std::vector<Recording>> by_key(keys.size());
+RecordedText record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys, bool gzips) {
+  const std::string header = to_csv(std::vector<Recording>());
+  std::vector<std::string> pieces(keys.size());
   std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> measurements = 0;
+  std::atomic<std::size_t> bytes = 0;
   const auto work = [&] {
     Recorder recorder(cache);
-    for (std::size_t i = next++; i < keys.size(); i = next++) by_key[i] = recorder.record(keys[i]);
+    for (std::size_t i = next++; i < keys.size(); i = next++) {
+      const std::vector<Recording> recordings = recorder.record(keys[i]);
+      for (const Recording& recording : recordings) measurements += recording.configs.size();
+      const std::string csv = to_csv(recordings);
+      const auto rows = std::string_view(csv).substr(i > 0 ? header.size() : 0);
+      pieces[i] = gzips ? gzip(rows) : std::string(rows);  // gzip files may be joined end to end
+      bytes += pieces[i].size();
+    }
   };
   std::vector<std::future<void>> threads(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   for (auto& thread : threads) thread = std::async(std::launch::async, work);
   for (auto& thread : threads) thread.get();
 
-  std::vector<Recording> recordings;
-  for (auto& some : by_key) std::ranges::move(some, std::back_inserter(recordings));
-  return recordings;
+  RecordedText text{.measurements = measurements};
+  text.bytes.reserve(bytes);
+  for (const std::string& piece : pieces) text.bytes += piece;
+  return text;
 }
 
 }  // namespace wt

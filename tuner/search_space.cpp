@@ -44,6 +44,10 @@ SearchSpace describe_configs(const Operation& operation, const Values& values, c
   SearchSpace space = blank_space(column_of.size(), configs.size());
   Numbering<std::uint32_t> family_of;
   Numbering<Config> group_of;
+  // A space has thousands of configs, so it pays to fold the problem into the estimates first.
+  std::vector<Formula> estimates;
+  for (const Template& kernel : operation.templates)
+    estimates.push_back(kernel.estimate_ns.value_or(Formula()).given(values, ~parameter_slots()));
   Values configured = values;
   for (std::size_t row = 0; row < configs.size(); ++row) {
     const Config& config = configs[row];
@@ -53,7 +57,9 @@ SearchSpace describe_configs(const Operation& operation, const Values& values, c
       space.features[row * space.width + columns[config.template_index][i]] = static_cast<float>(config.parameters[i]);
       if (kernel.parameters[i].at_launch) compiled.parameters[i] = 0;
     }
-    space.prior.push_back(static_cast<float>(estimate_us(operation, config, configured)));
+    set_parameters(config, configured);
+    const std::int64_t estimate_ns = std::max<std::int64_t>(estimates[config.template_index](configured), 1);
+    space.prior.push_back(kernel.estimate_ns ? static_cast<float>(static_cast<double>(estimate_ns) / 1000) : 0);
     space.families.push_back(family_of(config.template_index));
     space.groups.push_back(group_of(compiled));
   }
