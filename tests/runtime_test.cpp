@@ -4,6 +4,7 @@
 #include <random>
 #include <warptune/runtime.hpp>
 
+#include "base/error.hpp"
 #include "cache/revalidate.hpp"
 #include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
@@ -77,6 +78,46 @@ TEST_CASE("another GPU's winners are borrowed only within this GPU's limits") {
   table.winners.pop_back();
   other.shared_bytes = 120 << 10;
   CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "default decode");
+}
+
+TEST_CASE("an H200 takes its own winners and else the H100's") {
+  const Gpu h200 = find_profile("NVIDIA H200").value_or(Gpu());
+  Neighbours neighbours(gemm(), h200);
+  for (Winner winner :
+       {winner_for("m=16 n=4096 k=4096", h100(), "stages=3"), winner_for("m=16 n=4096 k=4096", h200, "stages=4"),
+        winner_for("m=12 n=4096 k=4096", h100(), "stages=2")}) {
+    winner.origin = Origin::kShipped;
+    neighbours.add(winner);
+  }
+  const auto predict = [&](const char* text) { return neighbours.predict(parse_problem(gemm(), text)); };
+  const Winner own = predict("m=16 n=4096 k=4096").record;
+  CHECK(own.origin == Origin::kShipped);
+  CHECK_THAT(own.config, has("stages=4"));
+
+  const ResolvedWinner borrowed = predict("m=12 n=4096 k=4096");
+  CHECK(borrowed.record.origin == Origin::kPredicted);
+  CHECK(borrowed.record.gpu == h200);
+  CHECK_THAT(borrowed.record.config, has("stages=2"));
+  CHECK(neighbours.configs_near(borrowed.problem, 8).at(0) == borrowed.config);
+}
+
+TEST_CASE("lookup answers from a part of the cache what libruntime does from all of it") {
+  const Sandbox box;
+  box.copy_operation("linear");
+  box.run("warptune tune ./linear m=1,8,64,512 n=$(seq -s, 128 128 1024) k=256,512,4096 --gpu h100");
+  const Table table = read_table(box.cache());
+  const Operation& linear = *table.operations.at("linear");
+  for (const Gpu& gpu : {h100(), find_profile("h200").value_or(Gpu())}) {
+    const std::string sizes = "m=3,64,9000 n=128,192,2048 k=256,320,8192";
+    const Json rows = box.run(fmt::format("warptune lookup linear {} --json --gpu '{}'", sizes, gpu.name)).json();
+    auto row = rows.begin();
+    for (const Problem& problem : parse_problems(linear, sizes)) {
+      Dispatcher dispatcher(table, linear, problem.options, gpu);
+      const Winner& winner = *dispatcher.choose(problem_values(linear, problem, gpu)).winner;
+      CHECK(row->at(row->at("match") == "exact" ? "problem" : "tuned_for") == assignments_json(winner.problem));
+      CHECK(row++->at("borrowed_from") == (gpu == h100() ? Json() : Json(h100().name)));
+    }
+  }
 }
 
 TEST_CASE("tied timings give one choice in whatever order a process reads them") {

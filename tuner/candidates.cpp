@@ -82,9 +82,9 @@ Candidates gather_candidates(const Examiner& examiner, const std::vector<Config>
   Values values = examiner.values();
   const std::optional<Config> usual = find_default_config(examiner.operation(), values);
   std::vector<Config> seeds = memory.old_leaders;
-  for (const auto& config : {memory.incumbent, usual}) {
-    if (config) seeds.insert(seeds.begin(), *config);
-  }
+  if (usual) seeds.insert(seeds.begin(), *usual);
+  if (!hints.empty()) seeds.insert(seeds.begin(), hints[0]);
+  if (memory.incumbent) seeds.insert(seeds.begin(), *memory.incumbent);
 
   // Preferences narrow the search, but do not shut out a config that has already done well.
   std::set<Config> extra(seeds.begin(), seeds.end());

@@ -13,7 +13,7 @@ struct Candidates {
 
   std::optional<std::size_t> usual;      // the default
   std::optional<std::size_t> incumbent;  // the cache's winner
-  std::vector<std::size_t> seeds;        // those, and the leaders from before an edit
+  std::vector<std::size_t> seeds;        // those, the first hint, and the leaders from before an edit
   std::vector<std::size_t> hints;        // winners of other problems
 
   [[nodiscard]] std::optional<std::size_t> find(const Config& config) const;

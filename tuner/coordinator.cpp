@@ -41,16 +41,19 @@ std::map<const Operation*, Neighbours> gather_neighbours(Store& store, const std
   return all;
 }
 
-std::optional<Winner> finished_winner(const Cache& cache, const Task& task, const Gpu& gpu, std::size_t budget) {
+std::optional<Winner> finished_winner(Store& store, const Task& task, const Gpu& gpu, std::size_t budget) {
   const Operation& operation = *task.operation;
-  auto winner = cache.winner({gpu, operation.name, problem_text(operation, task.problem)});
+  const auto stored = [&](const std::string& problem, bool is_fallback) {
+    return store.read([&](const Cache& cache) { return cache.winner({gpu, operation.name, problem}, is_fallback); });
+  };
+  auto winner = stored(problem_text(operation, task.problem), false);
   if (!winner || winner->origin != Origin::kMeasured || winner->revision != operation.revision ||
       winner->compiler != compiler_version() || std::cmp_less(winner->budget, budget) ||
-      !cache.cubin(winner->cubin_key, winner->compiler)) {
+      !store.holds_cubin_of(*winner)) {
     return std::nullopt;
   }
-  const auto fallback = cache.winner({gpu, operation.name, options_text(operation, task.problem.options)}, true);
-  return !fallback || cache.cubin(fallback->cubin_key, fallback->compiler) ? winner : std::nullopt;
+  const auto fallback = stored(options_text(operation, task.problem.options), true);
+  return !fallback || store.holds_cubin_of(*fallback) ? winner : std::nullopt;
 }
 
 // A library's win holds only for its version, and while it may compete.
@@ -96,9 +99,7 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
       check_problem(operation, result.task.problem, gpu_);
       if (const std::size_t limit = settings_.sharing.memory_bytes; limit > 0)
         check_footprint(operation, problem_values(operation, result.task.problem, gpu_), limit);
-      result.winner = store.read([&](const Cache& cache) {
-        return finished_winner(cache, result.task, gpu_, can_measure() ? budget.evaluations(result.task) : 0);
-      });
+      result.winner = finished_winner(store, result.task, gpu_, can_measure() ? budget.evaluations(result.task) : 0);
       if (result.winner && can_measure() && !still_stands(*result.winner, settings_)) result.winner.reset();
       if (!result.winner) open.push_back(&result);
     });
@@ -149,7 +150,8 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
       while (next < open.size()) {
         TuneResult& result = *open[next++];
         Neighbours& known = neighbours.at(result.task.operation.get());
-        const std::vector<Config> hints = known.configs_near(result.task.problem, kHints);
+        std::vector<Config> hints;
+        attempt(result, [&] { hints = known.configs_near(result.task.problem, kHints); });
         const Allowance allowance = budget.take(result.task, threads, std::chrono::steady_clock::now());
         lock.unlock();
         attempt(result, [&] {
@@ -180,7 +182,7 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
 }
 
 void Coordinator::predict(Store& store, const std::vector<TuneResult*>& open) const {
-  for (const auto& [operation, neighbours] : gather_neighbours(store, open, gpu_, settings_.uses_shipped)) {
+  for (auto& [operation, neighbours] : gather_neighbours(store, open, gpu_, settings_.uses_shipped)) {
     std::vector<std::pair<TuneResult*, ResolvedWinner>> predictions;
     for (TuneResult* result : open) {
       if (result->task.operation.get() != operation) continue;

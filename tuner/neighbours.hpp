@@ -1,6 +1,9 @@
 #pragma once
 
+#include <list>
+
 #include "cache/revalidate.hpp"
+#include "runtime/selector.hpp"
 
 namespace wt {
 
@@ -12,19 +15,22 @@ class Neighbours {
   // Ignores predictions, and winners that are of no use here.
   void add(const Winner& winner);
 
-  // The distinct configs of the nearest winners that can take the problem, nearest first.
-  [[nodiscard]] std::vector<Config> configs_near(const Problem& problem, std::size_t most) const;
+  // The prediction, and then the distinct configs of the nearest winners that can take the problem.
+  [[nodiscard]] std::vector<Config> configs_near(const Problem& problem, std::size_t most);
 
-  // The winner of this very problem and GPU if there is one, or else the config that promises most.
-  [[nodiscard]] ResolvedWinner predict(const Problem& problem) const;
+  // The winner of this very problem on this GPU or a like one, or else the config that promises most.
+  [[nodiscard]] ResolvedWinner predict(const Problem& problem);
 
  private:
   [[nodiscard]] double strangeness(const ResolvedWinner& other, const Options& options) const;
-  std::optional<Config> select(const Problem& problem, Values& values) const;
+  const std::list<Selector>& selectors_for(const Options& options);
+  std::optional<Config> select(const Problem& problem, Values& values);
 
   const Operation& operation_;
   Gpu gpu_;
   std::vector<ResolvedWinner> known_;
+  std::map<Problem, std::size_t> exact_;  // places in that: of this GPU's winner, or else of a like one's
+  std::map<Options, std::list<Selector>> selectors_;
 };
 
 }  // namespace wt

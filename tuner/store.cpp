@@ -46,6 +46,13 @@ bool Store::has_cubin(const std::string& key) {
   return stored_keys_->contains(key);
 }
 
+bool Store::holds_cubin_of(const Winner& winner) {
+  const std::lock_guard lock(mutex_);
+  const std::string name = winner.cubin_key + winner.compiler;
+  if (!intact_.contains(name) && cache_.cubin(winner.cubin_key, winner.compiler)) intact_.insert(name);
+  return intact_.contains(name);
+}
+
 CubinFuture Store::cubin(const CompileJob& job) {
   const std::lock_guard lock(mutex_);
   if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;
@@ -77,6 +84,7 @@ void Store::write(const std::function<void()>& action) {
     }
   }
   cache_.write_together([&] {
+    intact_.clear();
     for (const PackedCubin& cubin : finished) cache_.put_cubin(cubin);
     action();
   });
@@ -142,11 +150,10 @@ std::vector<Store::Pending> Store::carry_over(const Operation& operation) {
 Winner Store::put(const Operation& operation, const Pending& pending, Merge merge) {
   const Winner& record = pending.record;
   // `prune` may have taken the cubin since it was saved.
-  if (pending.cubin.valid() && !cache_.cubin(record.cubin_key, record.compiler))
-    cache_.put_cubin(PackedCubin::pack(pending.cubin.get()));
+  if (pending.cubin.valid() && !holds_cubin_of(record)) cache_.put_cubin(PackedCubin::pack(pending.cubin.get()));
   const auto old = cache_.winner({record.gpu, record.op, record.problem}, record.is_fallback);
   if (merge == Merge::kKeepBetter && old && old->revision == record.revision && !displaces(operation, record, *old) &&
-      cache_.cubin(old->cubin_key, old->compiler)) {
+      holds_cubin_of(*old)) {
     return *old;
   }
   cache_.put_winner(record);

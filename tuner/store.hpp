@@ -20,6 +20,8 @@ class Store {
   CubinFuture cubin(const Operation& operation, const Config& config, const Values& values);
   // Whether it is to be had at once.
   bool has_cubin(const std::string& key);
+  // Whether the cache has the winner's cubin, undamaged.
+  bool holds_cubin_of(const Winner& winner);
   bool has_idle_compiler() { return pool_.has_idle_compiler(); }
   std::optional<double> usual_seconds(const CompileJob& job) { return pool_.usual_seconds(job); }
 
@@ -58,6 +60,7 @@ class Store {
   Cache cache_;
   std::map<std::string, CubinFuture> cubins_;
   std::optional<std::set<std::string>> stored_keys_;
+  std::set<std::string> intact_;  // keys and compilers, since the last write began
   std::vector<CubinFuture> unsaved_;
   std::set<std::string> adopted_revisions_;
   CompilerPool pool_;
