@@ -1,29 +1,72 @@
-// What recording adds to a launch that misses, apart from the driver's answer about capture. Needs no GPU.
+// What recording misses adds to a whole launch through libruntime, on a stream that the driver is asked about.
 #include <algorithm>
 #include <chrono>
+#include <warptune/runtime.hpp>
 
 #include "base/error.hpp"
-#include "runtime/miss_counter.hpp"
+#include "tuner/cuda_handles.hpp"
+#include "tuner/paired_times.hpp"
 
-int main() {  // NOLINT(bugprone-exception-escape)
-  using namespace wt;
-  const OperationPtr gemm = load_operation("gemm");
-  const Problem problem = parse_problem(*gemm, "m=1 n=4096 k=4096");
-  const MissSource& source = MissSource::of(*gemm, problem.options);
-  Values call = problem_values(*gemm, problem, Gpu());
-  for (const std::int64_t shapes : {1, 1024, 1 << 20}) {
-    constexpr std::int64_t kCalls = 1 << 20;
-    MissCounter counter;
-    double least_ns = 1e9;
-    for (int round = 0; round < 10; ++round) {
+namespace wt {
+namespace {
+
+constexpr std::int64_t kLaunches = 8192;  // twice the shapes that the record holds
+constexpr std::int64_t kBurst = 256;      // short enough for the driver's queue
+constexpr int kRounds = 11;
+
+struct Launches {
+  warptune::Operation gemm = warptune::Table().prepare("gemm");
+  Stream stream = make_stream();
+  DeviceBuffer x{1 << 20}, w{2 << 20}, y{1 << 20};
+
+  // The median over bursts, with so many shapes in turn.
+  [[nodiscard]] double nanoseconds(std::int64_t shapes) const {
+    std::vector<double> times;
+    for (std::int64_t first = 0; first < kLaunches; first += kBurst) {
       const auto start = std::chrono::steady_clock::now();
-      for (std::int64_t i = 0; i < kCalls; ++i) {
-        call[slot::dimension(0)] = 1 + (i & (shapes - 1));
-        counter.count(source, call, false);
-      }
-      const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-      least_ns = std::min(least_ns, time.count() / kCalls);
+      for (std::int64_t i = first; i < first + kBurst; ++i) launch(1 + i % shapes % 8, 8 + i % shapes / 8 * 8);
+      times.push_back(std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+      WT_CUDA(cuStreamSynchronize(stream.get()));
     }
-    fmt::print("{} shapes in turn: {:.1f} ns a launch, {} kept\n", shapes, least_ns, counter.rows().size());
+    return median(times) / kBurst;
+  }
+
+  void launch(std::int64_t m, std::int64_t n) const {
+    using warptune::tensor;
+    gemm.launch({tensor("x", x.pointer(), WARPTUNE_BF16, {m, 64}), tensor("w", w.pointer(), WARPTUNE_BF16, {n, 64}),
+                 tensor("y", y.pointer(), WARPTUNE_BF16, {m, n})},
+                stream.get());
+  }
+};
+
+void compare(const std::string& folder) {
+  use_device(0);
+  const Launches launches;
+  for (const std::int64_t shapes : {std::int64_t{1}, kLaunches}) {
+    std::vector<double> plain;
+    std::vector<double> extra;
+    for (int round = 0; round < kRounds; ++round) {
+      plain.push_back(launches.nanoseconds(shapes));
+      warptune::record_misses(folder);
+      extra.push_back(launches.nanoseconds(shapes) - plain.back());
+      warptune::stop_recording_misses();
+    }
+    std::ranges::sort(extra);
+    fmt::print("{} shapes in turn: {:.0f} ns a launch; recording adds {:.0f} ns (quartiles: {:.0f}, {:.0f})\n", shapes,
+               median(plain), median(extra), extra[kRounds / 4], extra[kRounds - 1 - kRounds / 4]);
+  }
+}
+
+}  // namespace
+}  // namespace wt
+
+int main(int count, char** words) {
+  try {
+    if (count != 2) wt::reject("usage: miss_cost FOLDER");
+    wt::compare(words[1]);
+    return 0;
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
+    return 1;
   }
 }

@@ -1,5 +1,6 @@
 // How opening a table and choosing a kernel scale with the number of winners. Needs no GPU.
 //   table_scale write FILE WINNERS     builds a table, with one real cubin for each distinct kernel
+//   table_scale fill FILE COUNT        gives each problem so many measurements, with estimates for times
 //   table_scale read FILE              opens it, and times lookups
 #include <sys/resource.h>
 
@@ -34,6 +35,31 @@ void write(const Gpu& gpu, const fs::path& path, std::int64_t count) {
         PackedCubin::pack(compile(compile_job(gemm, template_of(gemm, config), values)));
   }
   write_table(table, path);
+}
+
+void fill(const Gpu& gpu, const fs::path& path, std::size_t count) {
+  const Cache cache(path, Cache::Mode::kWrite);
+  const OperationPtr gemm = cache.operation("gemm");
+  cache.write_together([&] {
+    for (Winner winner : cache.winners()) {
+      Values values = problem_values(*gemm, parse_problem(*gemm, winner.problem), gpu);
+      const std::vector<Config> space = enumerate_configs(*gemm, values);
+      std::vector<Measurement> measurements;
+      for (std::size_t i = 0; i < count; ++i) {
+        const Config& config = space[i * space.size() / count];
+        measurements.push_back({fingerprint(*gemm, config, values),
+                                winner.compiler,
+                                winner.revision,
+                                template_of(*gemm, config).name,
+                                config_text(*gemm, config),
+                                {Outcome::kOk, estimate_us(*gemm, config, values)}});
+      }
+      cache.put_measurements({gpu, winner.op, winner.problem}, measurements);
+      winner.origin = Origin::kMeasured;
+      winner.time_us = estimate_us(*gemm, default_config(*gemm, values), values);
+      cache.put_winner(winner);
+    }
+  });
 }
 
 double microseconds(const auto& action) {
@@ -83,10 +109,12 @@ int main(int count, char** words) {
     const wt::Gpu gpu = wt::find_profile("h100").value_or(wt::Gpu());
     if (count == 4 && std::string(words[1]) == "write") {
       wt::write(gpu, words[2], std::stoi(words[3]));
+    } else if (count == 4 && std::string(words[1]) == "fill") {
+      wt::fill(gpu, words[2], std::stoul(words[3]));
     } else if (count == 3 && std::string(words[1]) == "read") {
       wt::read(gpu, words[2]);
     } else {
-      wt::reject("usage: table_scale write FILE WINNERS | table_scale read FILE");
+      wt::reject("usage: table_scale write FILE WINNERS | fill FILE COUNT | read FILE");
     }
     return 0;
   } catch (const std::exception& error) {

@@ -10,11 +10,12 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from rig import AXPY, Server, axpy, eventually, problems_in, run, running, serve_words, serving, sql
 
+COMMANDS = ("serve", "tune", "import")
 MEASUREMENTS = 20_000  # in each file that is imported
 
 
@@ -28,14 +29,18 @@ def is_alive(session: int) -> bool:
 
 
 class Ordeal:
-    def __init__(self, folder: Path, seed: int) -> None:
+    def __init__(self, folder: Path, seed: int, measures: bool) -> None:
         self.folder = folder
         self.cache = folder / "cache.db"
-        self.flags = ["--gpu=h100", "--jobs=1"]
+        self.measures = measures
+        self.flags = ["--jobs=1"] if measures else ["--gpu=h100", "--jobs=1"]
         self.random = random.Random(seed)
         self.size = 0
         self.kills: Counter[str] = Counter()
-        self.seconds = {"serve": 0.6, "tune": 0.03, "import": 0.05}  # in which a kill falls
+        # In which a kill falls.
+        self.seconds = {"serve": 3 if measures else 0.6, "tune": 2 if measures else 0.03, "import": 0.05}
+        self.timed = 0  # measurements that a GPU took
+        self.kills_after_timing = 0
         # What has been acknowledged.
         self.calls: Counter[int] = Counter()
         self.published: set[str] = set()
@@ -58,6 +63,14 @@ class Ordeal:
         assert process.returncode in (0, -9), (self.folder / "log").read_text()
         self.kills[name] += process.returncode == -9
         eventually(lambda: not is_alive(process.pid), 30)
+        before, self.timed = self.timed, self.count_timed()
+        assert self.timed >= before, "a measurement was lost"
+        self.kills_after_timing += process.returncode == -9 and self.timed > before
+
+    def count_timed(self) -> int:
+        if not self.cache.exists() or not sql(self.cache, "SELECT 1 FROM sqlite_master"):
+            return 0
+        return int(sql(self.cache, "SELECT count(*) FROM measurements WHERE compiler != 'made up'")[0][0])
 
     def complete(self, *words: object) -> None:
         """Runs the command again after each kill. Later kills are spread over the time that it really takes."""
@@ -68,7 +81,7 @@ class Ordeal:
             elapsed = time.monotonic() - start
             self.check()
             if process.returncode == 0:
-                self.seconds[str(words[0])] = 0.7 * elapsed
+                self.seconds[str(words[0])] = max(0.7 * elapsed, self.seconds[str(words[0])] if self.measures else 0)
                 return
             self.seconds[str(words[0])] *= 1.2
 
@@ -118,27 +131,33 @@ class Ordeal:
         with serving(self.cache, f"--op={AXPY}", *self.flags) as server:
             server.finish()
             assert server.counts()["failed"] == 0, "a job failed"
+        origins = sql(self.cache, "SELECT DISTINCT origin FROM winners WHERE NOT is_fallback")
+        assert origins == [("measured" if self.measures else "predicted",)], origins
         self.published |= self.winners | {f"n={n}" for n in self.calls}
         self.check()
 
 
-def kill_often(kills: int, seed: int) -> str:
+def kill_often(kills: int, seed: int, commands: Collection[str] = COMMANDS, measures: bool = False) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        ordeal = Ordeal(Path(folder), seed)
+        ordeal = Ordeal(Path(folder), seed, measures)
         turns = {"serve": ordeal.serve, "tune": ordeal.tune, "import": ordeal.merge}
-        while ordeal.kills.total() < kills or not ordeal.calls:
-            turns[min(turns, key=ordeal.kills.__getitem__)]()
+        while ordeal.kills.total() < kills or ("serve" in commands and not ordeal.calls):
+            turns[min(commands, key=ordeal.kills.__getitem__)]()
         ordeal.conclude()
     tally = ", ".join(f"{count} of {name}" for name, count in ordeal.kills.items())
     rows = len(ordeal.imported) * MEASUREMENTS
     kept = f"{len(ordeal.calls)} jobs, {len(ordeal.winners)} winners and {rows} measurements"
-    return f"{ordeal.kills.total()} kills ({tally}) lost none of {kept}."
+    timing = f" {ordeal.kills_after_timing} ended a run that had saved times, of which {ordeal.timed} are kept."
+    return f"{ordeal.kills.total()} kills ({tally}) lost none of {kept}." + timing * measures
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
+    parser.add_argument("--measure", action="store_true", help="on the local GPU; otherwise winners are predicted")
     flags = parser.parse_args()
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    print(kill_often(flags.kills, flags.seed))
+    if not flags.measure:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    print(kill_often(flags.kills, flags.seed, flags.commands, flags.measure))
