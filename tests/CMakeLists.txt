@@ -17,12 +17,19 @@ add_dependencies(tests sweep_worker)
 include(Catch)
 catch_discover_tests(tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 
+# A program that links a sanitized libruntime must have the same sanitizers.
+if(WARPTUNE_SANITIZE)
+  set(outside_flags "CXXFLAGS=-fsanitize=${WARPTUNE_SANITIZE}")
+endif()
+
 foreach(mode build run)
   add_test(NAME "the examples ${mode} against the installed package" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${PROJECT_BINARY_DIR}" "${WARPTUNE_CUDA_ROOT}" ${mode})
-  set_tests_properties("the examples ${mode} against the installed package" PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties("the examples ${mode} against the installed package"
+                       PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${outside_flags}")
 endforeach()
 
 if(TARGET warptune-service)
   add_subdirectory(service)
+  add_subdirectory(docs)
 endif()

@@ -45,18 +45,22 @@ TEST_CASE("a kill or a full disk in mid-write keeps what was finished") {
   const int status = status_of(in_child([&] {
     const Cache cache(box.cache(), Cache::Mode::kWrite);
     cache.put_measurements(key(), {measurement("finished")});
+    cache.database().execute("PRAGMA cache_size = 1");  // so that unfinished changes reach the file
     const rlimit limit{1 << 20, 1 << 20};
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
     if (!is_killed) setrlimit(RLIMIT_FSIZE, &limit);
     cache.write_together([&] {
-      // More than SQLite keeps in memory, so that the file itself has changed.
+      cache.database().execute("UPDATE measurements SET time_us = 2");
       for (int i = 0; i < 100; ++i)
         cache.put_measurements(key(), {measurement(std::to_string(i) + std::string(50'000, 'x'))});
       if (is_killed) static_cast<void>(raise(SIGKILL));
     });
   }));
   CHECK(status == (is_killed ? 128 + SIGKILL : 1));
-  CHECK(Cache(box.cache(), Cache::Mode::kRead).measurements(key()).size() == 1);
+  const Cache cache(box.cache(), Cache::Mode::kRead);
+  REQUIRE(cache.measurements(key()).size() == 1);
+  CHECK(cache.measurements(key())[0].verdict.time_us == 1);
+  CHECK(cache.database().number("SELECT integrity_check = 'ok' FROM pragma_integrity_check") == 1);
 }
 
 TEST_CASE("a file that is no whole cache gets one line and is left as it was") {

@@ -27,8 +27,8 @@ PKG_CONFIG_PATH=$(dirname "$(find prefix -name warptune.pc)")
 export PKG_CONFIG_PATH
 echo '#include <warptune/runtime.h>
 int main(void) { warptune_table* table; return warptune_open("table.db", &table); }' >open.c
-# shellcheck disable=SC2046
-cc -std=c99 -Wall -Werror open.c $(pkg-config --cflags --libs warptune) -o open
+# shellcheck disable=SC2046,SC2086
+cc ${CXXFLAGS-} -std=c99 -Wall -Werror open.c $(pkg-config --cflags --libs warptune) -o open
 LD_LIBRARY_PATH=$(pkg-config --variable=libdir warptune) ./open
 
 if [[ $mode == run ]]; then

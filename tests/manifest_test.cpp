@@ -151,23 +151,5 @@ TEST_CASE("manifest: a pipe in its place does not block") {
   CHECK_THAT(box.shell("mkdir op; mkfifo op/op.toml; timeout 10 warptune check ./op").err, has("not a regular file"));
 }
 
-TEST_CASE("manifest: the tutorial's files work as printed") {
-  const std::string page = read_file("docs/tutorial.md", 1 << 20);
-  std::size_t end = 0;
-  const auto next_block = [&](const std::string& language) {
-    const std::size_t start = page.find('\n', page.find("```" + language, end));
-    end = page.find("```\n", start);
-    return page.substr(start, end - start);
-  };
-  const Sandbox box;
-  fs::create_directory(box.path("saxpy"));
-  box.write("saxpy/op.toml", next_block("toml"));
-  box.write("saxpy/saxpy.cu", next_block("cuda"));
-  box.write("saxpy/reference.cu", next_block("cuda"));
-  box.run("warptune check ./saxpy && warptune tune ./saxpy n=1000003 --gpu h100");
-  box.run("warptune export --format table -o saxpy.db && rm -r saxpy");
-  CHECK(box.run("warptune lookup saxpy n=1000003 --cache saxpy.db --json").json()[0]["match"] == "exact");
-}
-
 }  // namespace
 }  // namespace wt::test

@@ -77,8 +77,8 @@ TEST_CASE("a run that is stopped while it compiles keeps its cubins and leaves n
   box.copy_operation("axpy");
   box.edit("axpy/op.toml", "[arguments]", "[options]\nslow = [false, true]\n\n[arguments]");
   // Takes the compiler far longer than the test waits.
-  box.edit("axpy/axpy.cu", "  if (",
-           "#pragma unroll\n  for (int j = 0; j < slow * 5000; ++j) args.y(i) = tanf(args.y(i) + j);\n  if (");
+  const std::vector<std::string> steps(5000, "args.y(i) = tanf(args.y(i));");
+  box.edit("axpy/axpy.cu", "  if (", fmt::format("if constexpr (slow) {{ {} }} if (", fmt::join(steps, "\n")));
   const std::string signal = GENERATE("INT", "KILL");
   const Run stopped = box.shell("signal=" + signal + R"sh(; set -m
       warptune tune ./axpy n=8 slow=false,true --gpu h100 --jobs 1 & tuner=$!
