@@ -6,6 +6,7 @@
 #include <warptune/runtime.hpp>
 
 #include "base/error.hpp"
+#include "cache/gzip.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tuner/finalists.hpp"
 
@@ -138,6 +139,63 @@ TEST_CASE("a winner from another compiler is shown as stale") {
   run_sql(box.cache(),
           "UPDATE cubins SET compiler = 'nvrtc 1.0'; UPDATE winners SET compiler = 'nvrtc 1.0', origin = 'measured'");
   CHECK_THAT(box.run("warptune lookup gemm m=16 n=512 k=512").out, has("stale: it was tuned with nvrtc 1.0"));
+}
+
+// Tuned on an H100, with a shipped winner and a prediction for an A100 added. It is never to be written again: a later
+// format must migrate it. It holds its own copy of each operation, so that edits to the built-in ones do not matter.
+std::string first_format() { return gunzip(read_file("tests/data/cache_format_1.db.gz", 1 << 20), 1 << 20); }
+
+TEST_CASE("a cache of the first format opens whole") {
+  const Sandbox box;
+  box.write("cache.db", first_format());
+  const Cache cache(box.cache(), Cache::Mode::kRead);
+  const std::vector<Gpu> gpus = cache.gpus();
+  REQUIRE(gpus.size() == 2);
+  const Gpu& gpu = gpus[1];
+  CHECK(fmt::format("{} {} {} {} {} {}", gpu.name, gpu.arch, gpu.sms, gpu.shared_bytes, gpu.bandwidth_gbs,
+                    gpu.clock_mhz) == "NVIDIA H100 80GB HBM3 90 132 232448 3352 1980");
+
+  const Table table = cache.read_table();
+  CHECK(cache.operation_names() == std::vector<std::string>{"block_mean", "flawed", "linear"});
+  CHECK(table.operations.at("block_mean")->files.size() == 9);
+  std::map<std::string, int> counts;
+  for (const Winner& winner : table.winners) ++counts[winner.is_fallback ? "general" : name_of(winner.origin)];
+  for (const std::string& key : cache.cubin_keys("nvrtc 13.0"))
+    counts["cubin"] += cache.cubin(key, "nvrtc 13.0").value_or(Cubin()).image.starts_with("\177ELF") ? 1 : 0;
+  for (const ProblemKey& problem : cache.measured_problems()) {
+    for (const Measurement& one : cache.measurements(problem)) ++counts[name_of(one.verdict.outcome)];
+  }
+  std::string listing;
+  for (const auto& [what, count] : counts) listing += fmt::format("{} {}, ", count, what);
+  CHECK(listing ==
+        "19 cubin, 1 fault, 4 general, 3 measured, 1 no_compile, 8 ok, 1 predicted, 1 shipped, 1 timeout, 4 wrong, ");
+
+  const Winner w = *std::ranges::find(table.winners, "linear", &Winner::op);
+  CHECK(fmt::format("{} {} {:.2f} {:.2f} {:.2f} {:.21} {:.2f} {} {}", w.template_name, w.config, w.time_us,
+                    w.default_us, w.baseline_us, w.library, w.library_us, w.fingerprint, w.budget) ==
+        "linear threads=64 34.89 34.89 3.23 cuBLASLt 13.1.0 id=66 3.19 60608e466715c463 2147483647");
+  const Measurement m = cache.measurements({gpu, "flawed", "n=4096"}).back();
+  CHECK(fmt::format("{} {} {} {}", m.template_name, m.config, m.verdict.time_us, m.verdict.detail) ==
+        "twice flaw=5 threads=128 1500000 it overran the deadline of 1.5 s");
+}
+
+TEST_CASE("a cache of the first format serves as it is and takes new winners") {
+  const Sandbox box;
+  box.write("cache.db", first_format());
+  CHECK_NOTHROW(warptune::Table(box.cache()).prepare("block_mean"));
+  const Json found =
+      box.run("warptune lookup block_mean batch=1 heads=2 seq=1024 dim=64 block=64 --gpu h100 --json").json();
+  CHECK(found[0]["match"] == "exact");
+  CHECK(found[0]["origin"] == "measured");
+  CHECK(box.run("warptune export --format json").json()["winners"].size() == 5);
+  const std::string measurements = box.run("warptune export --measurements").out;
+  box.run("warptune report -o report.html && warptune export -o table.db");
+  CHECK((box.read("cache.db") == first_format()));
+
+  box.copy_operation("axpy");
+  box.run("warptune tune ./axpy n=8 --gpu h100");
+  CHECK(read_table(box.cache()).winners.size() == 11);
+  CHECK(box.run("warptune export --measurements").out == measurements);
 }
 
 TEST_CASE("careful times decide and the favoured finalist keeps a tie") {
