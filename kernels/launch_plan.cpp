@@ -86,6 +86,10 @@ void LaunchPlan::expect_calls_like(const Values& call) {
     ++word;
   }
   rehearsal->bytes = word * 8;
+  for (const Formula& guard : layout_guards_) {
+    Formula rest = guard.given(call, sizes);
+    if (rest.as_constant().value_or(0) == 0) rehearsal->guards.push_back(std::move(rest));
+  }
   rehearsal->steps.reserve(steps_.size());  // each points into itself
   for (std::size_t step = 0; step < steps_.size(); ++step) {
     if (!prepare(step, call, nullptr, rehearsal->steps.emplace_back())) rehearsal->steps.pop_back();
@@ -93,11 +97,15 @@ void LaunchPlan::expect_calls_like(const Values& call) {
   rehearsal_ = std::move(rehearsal);
 }
 
-inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream) const {
+inline bool LaunchPlan::has_rehearsed_sizes(const Values& call) const {
   if (!rehearsal_) return false;
   std::int64_t difference = 0;
   for (const auto& [slot, value] : rehearsal_->same) difference |= call[slot] ^ value;
-  if (difference != 0) return false;
+  return difference == 0;
+}
+
+inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream) const {
+  if (!has_rehearsed_sizes(call)) return false;
 
   Arguments arguments;
   std::memcpy(&arguments, &rehearsal_->arguments, rehearsal_->bytes);
@@ -120,9 +128,10 @@ inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream)
 }
 
 bool LaunchPlan::admits(const Values& call) const { return all_hold(shape_guards_, call) && admits_layout(call); }
-bool LaunchPlan::admits_layout(const Values& call) const {
+bool LaunchPlan::admits_layout(const Values& call, bool is_loaded) const {
   return std::ranges::all_of(tensor_maps_, [&](const TensorMapPlan& map) { return map.admits(call); }) &&
-         all_hold(layout_guards_, call);
+         (layout_guards_.empty() ||
+          all_hold(is_loaded && has_rehearsed_sizes(call) ? rehearsal_->guards : layout_guards_, call));
 }
 
 void LaunchPlan::pack(const Values& call, Arguments& arguments) const {

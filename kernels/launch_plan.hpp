@@ -36,8 +36,9 @@ class LaunchPlan {
 
   // Whether the call meets the template's requirements.
   [[nodiscard]] bool admits(const Values& call) const;
-  // The same, for a call whose dimensions are known to meet them.
-  [[nodiscard]] bool admits_layout(const Values& call) const;
+  // The same, for a call whose dimensions are known to meet them. It is quicker with `is_loaded`, which promises that
+  // no thread is in `expect_calls_like`.
+  [[nodiscard]] bool admits_layout(const Values& call, bool is_loaded = false) const;
   [[nodiscard]] std::int64_t scratch_bytes(const Values& call) const { return scratch_bytes_(call); }
 
   void launch(const Values& call, CUstream stream) const;
@@ -62,12 +63,14 @@ class LaunchPlan {
     };
     std::vector<Source> same;     // a slot, and the value that it must have
     std::vector<Source> changed;  // a slot, and the word that it goes to
+    std::vector<Formula> guards;  // what these sizes leave of the layout's
     std::vector<DriverCall> steps;
     unsigned usable_maps = 0;  // a bit for each
     std::size_t bytes;
     Arguments arguments;
   };
 
+  [[nodiscard]] bool has_rehearsed_sizes(const Values& call) const;
   bool launch_as_rehearsed(const Values& call, CUstream stream) const;
 
   std::shared_ptr<const Rehearsal> rehearsal_;

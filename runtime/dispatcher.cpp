@@ -65,7 +65,7 @@ Dispatcher::Kernel& Dispatcher::choose(const Values& call) {
     plan_of(*kernel);
     memo_.remember(hash, kernel);
   }
-  if (kernel->plan->admits_layout(call)) return *kernel;
+  if (kernel->plan->admits_layout(call, kernel->is_loaded.load(std::memory_order_acquire))) return *kernel;
 
   // The shape suits that kernel, but the tensors' alignment or strides do not.
   if (fallback_ != nullptr && plan_of(*fallback_).admits(call)) return *fallback_;

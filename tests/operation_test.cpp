@@ -67,6 +67,19 @@ TEST_CASE("a plan admits the same layouts as its template's requirements") {
   CHECK(admitted == 4);
 }
 
+TEST_CASE("a config is not offered for a size whose grid its cluster does not divide") {
+  const OperationPtr paired =
+      edited(*load_operation("tests/ops/axpy"), "op.toml", "[templates.axpy]",
+             "[templates.paired]\nsource = 'axpy.cu'\nkernel = 'axpy'\ngrid = [1, 'n']\nblock = [1]\ncluster = [1, 2]\n"
+             "[templates.axpy]");
+  Values even = values_for(*paired, "n=6");
+  CHECK(broken_requirement(*paired, Config(), even) == nullptr);
+  Values odd = values_for(*paired, "n=7");
+  const Constraint* broken = broken_requirement(*paired, Config(), odd);
+  REQUIRE(broken != nullptr);
+  CHECK_THAT(broken->complaint, has("a grid holds whole clusters"));
+}
+
 TEST_CASE("a tensor map demands nothing where it is optional or absent and of an axis of extent 1") {
   const OperationPtr shuffle = load_operation("tests/ops/shuffle");
   const auto admits = [&](const std::string& problem, std::size_t slot, int change) {

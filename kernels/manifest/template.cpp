@@ -97,6 +97,10 @@ void add_gpu_limits(const Step& step, const ManifestNode& node, std::vector<Cons
           "a cluster has at most 8 blocks, and needs sm_90");
   require("!dependent || arch >= 90", "dependent launch needs sm_90");
   require("!(grid0 >> 31 | (grid1 | grid2) >> 16)", "a grid has at most 2147483647 x 65535 x 65535 blocks");
+  for (std::size_t i = 0; i < 3; ++i) {
+    if (step.cluster[i].as_constant() != 1)
+      require(fmt::format("grid{0} % max(cluster{0}, 1) == 0", i), "a grid holds whole clusters");
+  }
 }
 
 void add_step(const ManifestNode& node, const Scope& scope, Template& result) {
