@@ -8,8 +8,6 @@
 namespace wt {
 namespace {
 
-// Statements about one GPU take its name, arch and SM count first.
-constexpr const char* kGpuId = "(SELECT id FROM gpus WHERE name = ? AND arch = ? AND sms = ?)";
 constexpr const char* kGpuColumns = "name, arch, sms, shared_bytes, bandwidth_gbs, clock_mhz";
 constexpr const char* kWinnerColumns =
     "gpu, op, problem, is_fallback, template, config, origin, time_us, default_us, baseline_us, fingerprint, library, "
@@ -68,7 +66,7 @@ OperationPtr Cache::operation(const std::string& name) const {
   SourceFiles files;
   std::string revision;
   for (Query row = database_.query(
-           "SELECT revision, path, text FROM operations JOIN operation_files ON op = name WHERE name = ?", name);
+           "SELECT revision, path, text FROM operations LEFT JOIN operation_files ON op = name WHERE name = ?", name);
        row.next();) {
     revision = row.text();
     const std::string path = row.text();
@@ -227,11 +225,7 @@ void Cache::put_measurements(const ProblemKey& key, const std::vector<Measuremen
 Table Cache::read_table() const {
   Table table;
   database_.transaction(Mode::kRead, [&] {
-    for (const std::string& name : operation_names()) {
-      table.operations[name] = operation(name);
-      if (!table.operations[name])
-        fail(ErrorKind::kStorage, "{} is damaged: {} has no source", database_.path().string(), name);
-    }
+    for (const std::string& name : operation_names()) table.operations[name] = operation(name);
     table.winners = winners();
     std::erase_if(table.winners, [&](const Winner& winner) {
       const auto found = table.operations.find(winner.op);

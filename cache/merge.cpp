@@ -1,6 +1,10 @@
 #include "cache/merge.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "cache/schema.hpp"
 
 namespace wt {
 namespace {
@@ -30,9 +34,9 @@ void merge_problem(const Cache& cache, const ProblemKey& key, const std::vector<
       added.push_back(m);
     } else if (prevails(m, old->second)) {
       cache.database().execute(
-          "UPDATE measurements SET revision = ?, config = ?, outcome = ?, time_us = ?, detail = ? "
-          "WHERE gpu = (SELECT id FROM gpus WHERE name = ? AND arch = ? AND sms = ?) "
-          "AND op = ? AND problem = ? AND fingerprint = ? AND compiler = ?",
+          fmt::format("UPDATE measurements SET revision = ?, config = ?, outcome = ?, time_us = ?, detail = ? "
+                      "WHERE gpu = {} AND op = ? AND problem = ? AND fingerprint = ? AND compiler = ?",
+                      kGpuId),
           m.revision, m.config, name_of(m.verdict.outcome), m.verdict.time_us, m.verdict.detail, key.gpu.name,
           key.gpu.arch, key.gpu.sms, key.op, key.problem, m.fingerprint, m.compiler);
     }

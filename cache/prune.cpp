@@ -5,11 +5,10 @@
 
 #include "base/error.hpp"
 #include "cache/revalidate.hpp"
+#include "cache/schema.hpp"
 
 namespace wt {
 namespace {
-
-constexpr const char* kIsGpu = "gpu = (SELECT id FROM gpus WHERE name = ? AND arch = ? AND sms = ?)";
 
 // Winners and measurements come first, since those that stay decide which cubins do.
 class Pruner {
@@ -19,8 +18,6 @@ class Pruner {
     for (const std::string& name : cache.operation_names()) {
       History& history = histories_[name];
       history.current = cache.operation(name);
-      if (!history.current)
-        fail(ErrorKind::kStorage, "{} is damaged: {} has no source", database_.path().string(), name);
       history.dispatched_revision = history.current->revision;
       Query last = database_.query("SELECT max(rowid) FROM measurements WHERE op = ? AND revision = ?", name,
                                    history.dispatched_revision);
@@ -39,8 +36,8 @@ class Pruner {
         winning_cubins_.emplace(winner.cubin_key, winner.compiler);
         continue;
       }
-      remove(fmt::format("winners WHERE {} AND op = ? AND is_fallback = ? AND problem = ?", kIsGpu), winner.gpu.name,
-             winner.gpu.arch, winner.gpu.sms, winner.op, winner.is_fallback, winner.problem);
+      remove(fmt::format("winners WHERE gpu = {} AND op = ? AND is_fallback = ? AND problem = ?", kGpuId),
+             winner.gpu.name, winner.gpu.arch, winner.gpu.sms, winner.op, winner.is_fallback, winner.problem);
       ++count;
     }
     return count;
@@ -50,8 +47,8 @@ class Pruner {
     std::vector<std::int64_t> stale;
     const std::string sql = fmt::format(
         "SELECT rowid, fingerprint, compiler, revision, template, config FROM measurements "
-        "WHERE {} AND op = ? AND problem = ? ORDER BY rowid",
-        kIsGpu);
+        "WHERE gpu = {} AND op = ? AND problem = ? ORDER BY rowid",
+        kGpuId);
     for (const ProblemKey& key : cache_.measured_problems()) {
       Trail trail{kept_configs_[kernel_family(key)]};
       for (Query row = database_.query(sql, key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);

@@ -102,6 +102,18 @@ TEST_CASE("a damaged cubin is refused and tuning repairs it") {
   CHECK_NOTHROW(warptune::Table(box.cache()));
 }
 
+TEST_CASE("a cache that lost an operation's source is refused as damaged") {
+  const Sandbox box;
+  box.copy_operation("axpy");
+  box.run("warptune tune ./axpy n=8 --gpu h100");
+  run_sql(box.cache(), "DELETE FROM operation_files");
+  for (const std::string command : {"import cache.db cache.db --cache new.db", "lookup axpy n=8", "prune", "export"}) {
+    const Run run = box.shell("warptune " + command);
+    CHECK(run.status == 1);
+    CHECK_THAT(run.err, has("cache.db is damaged: the source of axpy"));
+  }
+}
+
 TEST_CASE("a read-only table serves any user with no home and no compiler") {
   const Sandbox box;
   box.run(std::string(kTune) + " && warptune export -o table.db && chmod 444 table.db");

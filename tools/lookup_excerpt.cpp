@@ -33,7 +33,7 @@ Excerpt::Excerpt(const Invocation& invocation) {
     cache_->database().execute("BEGIN");  // all answers are of one state
     for (const std::string& name : cache_->operation_names()) {
       if (name != word && word.find_first_of("/.") == std::string::npos) continue;
-      if (auto operation = cache_->operation(name)) table.operations[name] = std::move(operation);
+      table.operations[name] = cache_->operation(name);
     }
   } else {
     table = invocation.read_table();  // empty, or an error

@@ -15,13 +15,6 @@ constexpr std::int64_t kDefaultBudget = 100;
 constexpr std::int64_t kDefaultSeeds = 20;
 constexpr std::int64_t kMaxSeeds = 10'000;
 
-// A name from someone else's file must not steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return text;
-}
-
 int run_replay(const Invocation& invocation) {
   if (invocation.words.size() != 1)
     reject("name one recording: a Kernel Tuner cache file, or the output of `warptune export --measurements`");
@@ -44,8 +37,8 @@ int run_replay(const Invocation& invocation) {
     const std::size_t size = recording.configs.size();
     const std::size_t failed = size - std::ranges::count(recording.configs, Outcome::kOk, &RecordedConfig::outcome);
     sum += score.median();
-    table.add({printable(recording.gpu), printable(recording.op), printable(recording.problem),
-               printable(recording.revision), std::to_string(size), std::to_string(failed), time_cell(score.optimum_us),
+    table.add({recording.gpu, recording.op, recording.problem, recording.revision, std::to_string(size),
+               std::to_string(failed), time_cell(score.optimum_us),
                fmt::format("{:.4f}", std::ranges::min(score.fractions)), fmt::format("{:.4f}", score.median())});
     spaces.push_back({{"gpu", recording.gpu},
                       {"op", recording.op},

@@ -20,8 +20,9 @@ void TextTable::print() const {
     width = std::max(width, rows_[0][column].size());
     for (std::size_t row = 0; row < rows_.size(); ++row) {
       std::string cell = rows_[row][column];
+      // A name from someone else's file must not steer the terminal.
       std::ranges::replace_if(
-          cell, [](unsigned char letter) { return letter < ' '; }, '?');
+          cell, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
       lines[row] += is_numeric ? fmt::format("{:>{}}  ", cell, width) : fmt::format("{:<{}}  ", cell, width);
     }
   }
