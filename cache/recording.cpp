@@ -29,8 +29,9 @@ double parse_time(std::string_view column, const std::string& cell) {
 
 // A cell takes many times its size in memory, so their number is bounded before any is read.
 void check_cell_count(std::string_view text) {
-  const std::string_view header = text.substr(0, text.find_first_of("\r\n"));
-  if (read_csv(header, kRequiredColumns).columns.size() > kMaxColumns)
+  constexpr std::size_t kTitleBytes = 4096;
+  const std::string_view first_rows = text.substr(0, text.find_first_of("\r\n", kTitleBytes));
+  if (read_csv(first_rows, kRequiredColumns).columns.size() > kMaxColumns)
     reject("it has more than {} columns", kMaxColumns);
   const auto is_separator = [](char letter) {
     return letter == ',' || letter == ';' || letter == '\t' || letter == '|';

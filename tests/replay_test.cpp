@@ -45,6 +45,7 @@ TEST_CASE("replay keeps problems apart, and the later time of a config") {
   CHECK(recordings[0].configs.size() == 2);
   CHECK(replay(recordings[0], 2, 1).optimum_us == 4);
   CHECK(to_csv(parse_recordings(to_csv(recordings))) == to_csv(recordings));
+  CHECK(to_csv(parse_recordings("A title,,\r\n,,\r\n" + to_csv(recordings))) == to_csv(recordings));
 }
 
 TEST_CASE("replay counts a failure against the budget") {
