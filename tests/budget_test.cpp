@@ -5,6 +5,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tuner/paired_times.hpp"
+#include "tuner/work_list.hpp"
 
 namespace wt::test {
 namespace {
@@ -36,6 +37,18 @@ TEST_CASE("time that one problem leaves goes to the others") {
   CHECK(minutes(1) == 50);
   CHECK(minutes(1) == 66);
   CHECK(minutes(2) == 200);
+}
+
+TEST_CASE("problems that are tuned side by side are of different families while there are such") {
+  const OperationPtr operation = load_operation("gemm");
+  WorkList list;
+  for (const Problem& problem : parse_problems(*operation, "n=64,128 m=1,2,3 k=64")) list.add({operation, problem});
+  CHECK(list.take() == 0U);
+  CHECK(list.take() == 3U);
+  list.finish(3);
+  CHECK(list.take() == 4U);
+  for (const std::size_t place : {1, 2, 5}) CHECK(list.take() == place);
+  CHECK(!list.take());
 }
 
 TEST_CASE("a lone problem gets more evaluations and later ones fewer compilers") {

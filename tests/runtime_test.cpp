@@ -101,6 +101,17 @@ TEST_CASE("an H200 takes its own winners and else the H100's") {
   CHECK(neighbours.configs_near(borrowed.problem, 8).at(0) == borrowed.config);
 }
 
+TEST_CASE("a hint keeps what tuning chose and takes the new shape's defaults for the rest") {
+  Neighbours neighbours(gemm(), h100());
+  Winner winner = winner_for("m=8 n=4096 k=4096", h100(), "tile_n=56");
+  winner.origin = Origin::kMeasured;
+  neighbours.add(winner);
+  const Problem larger = parse_problem(gemm(), "m=16 n=4096 k=4096");
+  const Values values = problem_values(gemm(), larger, h100());
+  CHECK(std::ranges::count(neighbours.configs_near(larger, 8), parse_config(gemm(), "decode", "tile_n=56", &values)) ==
+        1);
+}
+
 TEST_CASE("lookup answers from a part of the cache what libruntime does from all of it") {
   const Sandbox box;
   box.copy_operation("linear");

@@ -8,14 +8,15 @@
 #include "runtime/library_call.hpp"
 #include "tuner/footprint.hpp"
 #include "tuner/neighbours.hpp"
+#include "tuner/work_list.hpp"
 
 namespace wt {
 namespace {
 
-constexpr std::size_t kHints = 8;
+constexpr std::size_t kHints = 12;
 
 // Problems that share a GPU. While one waits for its compilers or its search, another measures.
-constexpr std::size_t kLanes = 3;
+constexpr std::size_t kLanes = 4;
 
 // A problem's own failure is its result. A failure of the cache ends the run.
 void attempt(TuneResult& result, const std::function<void()>& action) {
@@ -106,7 +107,6 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
   }
   if (open.empty()) return results;
   if (can_measure()) {
-    turns_ = std::vector<std::mutex>(ordinals_.size());
     const bool shares =
         settings_.sharing.allows_lanes() && open.size() > ordinals_.size() &&
         std::ranges::all_of(ordinals_, [&](int ordinal) { return first_measurer_.is_shareable(ordinal); });
@@ -123,32 +123,34 @@ std::vector<TuneResult> Coordinator::run(Store& store, const std::vector<Task>& 
 
 Measurer& Coordinator::sole_measurer() {
   if (!can_measure()) return first_measurer_;
-  turns_ = std::vector<std::mutex>(1);
-  first_measurer_.use_device(ordinals_.at(0), turns_[0]);
+  first_measurer_.use_device(ordinals_.at(0), false);
   first_measurer_.warm_up(settings_.times_baseline);
   return first_measurer_;
 }
 
 void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Budget& budget, std::size_t lanes) {
-  for (const TuneResult* result : open) budget.expect(result->task);
+  WorkList work_list;
+  for (const TuneResult* result : open) {
+    budget.expect(result->task);
+    work_list.add(result->task);
+  }
   const std::size_t threads = std::min(lanes * ordinals_.size(), open.size());
   const auto start = [&](Measurer& measurer, std::size_t thread) {
-    measurer.use_device(ordinals_[thread % ordinals_.size()], turns_[thread % ordinals_.size()]);
+    measurer.use_device(ordinals_[thread % ordinals_.size()], lanes > 1);
     measurer.warm_up(settings_.times_baseline && open[0]->task.operation->baseline);
   };
   start(first_measurer_, 0);
   auto neighbours = gather_neighbours(store, open, gpu_, settings_.uses_shipped);
   Progress progress(open.size());
   std::mutex mutex;
-  std::size_t next = 0;
   std::exception_ptr failure;
 
   const auto work = [&](Measurer& measurer, std::size_t thread) {
     std::unique_lock lock(mutex);
     try {
       if (thread > 0) start(measurer, thread);
-      while (next < open.size()) {
-        TuneResult& result = *open[next++];
+      while (const auto place = work_list.take()) {
+        TuneResult& result = *open[*place];
         Neighbours& known = neighbours.at(result.task.operation.get());
         std::vector<Config> hints;
         attempt(result, [&] { hints = known.configs_near(result.task.problem, kHints); });
@@ -159,6 +161,7 @@ void Coordinator::measure(Store& store, const std::vector<TuneResult*>& open, Bu
           tune_problem(examiner, settings_, hints, allowance, progress, result);
         });
         lock.lock();
+        work_list.finish(*place);
         if (result.winner) known.add(*result.winner);
         if (!result.winner && result.measured == 0) progress.skip();
       }

@@ -27,7 +27,6 @@ class Coordinator {
   Measurer first_measurer_;
   Gpu gpu_;
   std::vector<int> ordinals_;
-  std::vector<std::mutex> turns_;  // one for each of those GPUs
 };
 
 // The profile of that name. The error lists the known ones.

@@ -26,7 +26,7 @@ Event make_event() {
   return Event(event);
 }
 
-Graph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
+Graph instantiate_graph(CUstream stream, const std::function<void()>& enqueue) {
   WT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
   std::exception_ptr failure;
   try {
@@ -42,8 +42,12 @@ Graph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
 
   CUgraphExec executable = nullptr;
   WT_CUDA(cuGraphInstantiateWithFlags(&executable, captured, 0));
-  Graph graph(executable);
-  WT_CUDA(cuGraphUpload(executable, stream));
+  return Graph(executable);
+}
+
+Graph capture_graph(CUstream stream, const std::function<void()>& enqueue) {
+  Graph graph = instantiate_graph(stream, enqueue);
+  WT_CUDA(cuGraphUpload(graph.get(), stream));
   return graph;
 }
 

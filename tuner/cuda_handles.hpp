@@ -24,6 +24,8 @@ Event make_event();
 
 // What `enqueue` puts on `stream`, ready to replay.
 Graph capture_graph(CUstream stream, const std::function<void()>& enqueue);
+// The same before its upload, which is the only part that the GPU takes.
+Graph instantiate_graph(CUstream stream, const std::function<void()>& enqueue);
 
 // Limits what the buffers of this process may take in all.
 void limit_device_memory(std::size_t bytes);

@@ -5,12 +5,18 @@
 namespace wt {
 namespace {
 
-constexpr std::size_t kFinalists = 8;
+constexpr std::size_t kLeastFinalists = 3;
+constexpr std::size_t kMostFinalists = 8;
+constexpr double kWithinReach = 1.02;  // times the best quick time
 
 std::vector<std::size_t> choose_finalists(const Candidates& candidates) {
+  const auto time_of = [&](std::size_t candidate) { return candidates.verdicts.at(candidate).time_us; };
   std::vector<std::size_t> finalists;
   for (const std::size_t candidate : candidates.ranking()) {
-    if (finalists.size() < kFinalists || candidate == candidates.usual || candidate == candidates.incumbent)
+    const bool is_close =
+        finalists.size() < kLeastFinalists || time_of(candidate) <= kWithinReach * time_of(finalists[0]);
+    if ((is_close && finalists.size() < kMostFinalists) || candidate == candidates.usual ||
+        candidate == candidates.incumbent)
       finalists.push_back(candidate);
   }
   return finalists;

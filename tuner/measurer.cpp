@@ -9,6 +9,7 @@ namespace {
 // For work that no candidate takes part in: a context, the inputs and the reference.
 constexpr Seconds kSetUpLimit{600};
 constexpr Seconds kLibraryLimit{60};
+constexpr Seconds kTurnLimit{3600};
 
 double real(const std::string& text) { return parse_real(text).value_or(0); }
 
@@ -25,11 +26,16 @@ void Measurer::drop_worker() {
   sent_cubins_.clear();
 }
 
+void Measurer::send_sharing() const {
+  if (!worker_) return;
+  worker_->channel().send({"share", fmt::format("{}", sharing_.waits_for_idle), std::to_string(sharing_.memory_bytes),
+                           fmt::format("{}", sharing_.takes_turns)});
+}
+
 const Channel& Measurer::channel() {
   if (!worker_) {
     worker_.emplace("measure");
-    worker_->channel().send(
-        {"share", fmt::format("{}", sharing_.waits_for_idle), std::to_string(sharing_.memory_bytes)});
+    send_sharing();
   }
   return worker_->channel();
 }
@@ -45,22 +51,20 @@ Measurer::Answer Measurer::ask(const Message& request, Seconds limit, const std:
 
 std::optional<Measurer::Answer> Measurer::ask_once(const Message& request, Seconds limit,
                                                    const std::function<void()>& meanwhile) {
-  auto lock = turn_ != nullptr ? std::unique_lock(*turn_, std::try_to_lock) : std::unique_lock<std::mutex>();
-  const bool waits = turn_ != nullptr && !lock;
-  if (waits) {
-    meanwhile();  // now, since it may outlast the request, and the GPU would stand idle
-    lock.lock();
-  }
-  const auto machine_lock = machine_turn_ ? std::unique_lock(*machine_turn_) : std::unique_lock<TurnFile>();
   channel().send(request);
   try {
-    if (!waits) meanwhile();
+    meanwhile();
   } catch (...) {
     drop_worker();  // or its reply would answer the next request
     throw;
   }
-  const bool answered = worker_->channel().wait(limit);
-  const auto reply = answered ? worker_->channel().receive() : std::nullopt;
+  bool answered = false;
+  const auto listen = [&](Seconds time) {
+    answered = worker_->channel().wait(time);
+    return answered ? worker_->channel().receive() : std::nullopt;
+  };
+  auto reply = listen(sharing_.takes_turns ? kTurnLimit : limit);
+  if (reply && reply->front() == kTurnHasCome) reply = listen(limit);
   if (reply && reply->front() == kGpuIsBusy) return std::nullopt;
 
   Answer answer;
@@ -96,10 +100,10 @@ std::vector<Gpu> Measurer::list_gpus() {
 
 bool Measurer::is_shareable(int ordinal) { return demand({"is_shareable", std::to_string(ordinal)}).at(0) == "true"; }
 
-void Measurer::use_device(int ordinal, std::mutex& turn) {
+void Measurer::use_device(int ordinal, bool is_shared) {
   ordinal_ = ordinal;
-  turn_ = &turn;
-  if (sharing_.takes_turns) machine_turn_.emplace(demand({"bus", std::to_string(ordinal)}).at(0));
+  sharing_.takes_turns |= is_shared;
+  send_sharing();
 }
 
 void Measurer::await_idle(int ordinal) {

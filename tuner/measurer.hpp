@@ -1,13 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <set>
 
 #include "cache/records.hpp"
 #include "tuner/process.hpp"
 #include "tuner/sharing.hpp"
-#include "tuner/turn_file.hpp"
 
 namespace wt {
 
@@ -38,8 +36,8 @@ class Measurer {
   std::vector<Gpu> list_gpus();
   // Whether several processes may have a context on the device at once.
   bool is_shareable(int ordinal);
-  // Measurers of one GPU hold `turn` for each request, so that they never disturb each other's times.
-  void use_device(int ordinal, std::mutex& turn);
+  // Measurers that share a GPU take turns on it, so that they never disturb each other's times.
+  void use_device(int ordinal, bool is_shared);
   // Where the run waits for an idle GPU, so does every request that uses it. This waits ahead of time.
   void await_idle(int ordinal);
   // Starts the slow parts of the set-up, and does not wait for them.
@@ -69,14 +67,13 @@ class Measurer {
       const Message& request, Seconds limit, const std::function<void()>& meanwhile = [] {});
   std::optional<Answer> ask_once(const Message& request, Seconds limit, const std::function<void()>& meanwhile);
   const Channel& channel();
+  void send_sharing() const;
   void drop_worker();
   Message demand(const Message& request);
   void load_problem();
   void append(Message& request, const Contender& contender);
 
   int ordinal_ = 0;
-  std::mutex* turn_ = nullptr;
-  std::optional<TurnFile> machine_turn_;
   Seconds deadline_;
   Sharing sharing_;
   std::optional<WorkerProcess> worker_;
@@ -88,6 +85,8 @@ class Measurer {
 
 // A reply in place of an outcome: the request must be made again later.
 inline constexpr const char* kGpuIsBusy = "busy";
+// A notice ahead of a reply: the worker's turn has come, so its deadline starts.
+inline constexpr const char* kTurnHasCome = "turn";
 
 // The other side: `warptune --worker measure`.
 void run_measuring_worker();

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace wt {
 void Neighbours::add(const Winner& winner) {
@@ -31,8 +32,24 @@ double Neighbours::strangeness(const ResolvedWinner& other, const Options& optio
   return distance;
 }
 
+// A parameter that the winner left at its default most likely follows the shape, as a tile follows the rows.
+Config Neighbours::transposed(const ResolvedWinner& other, const Values& values) const {
+  const Template& kernel = template_of(operation_, other.config);
+  const Values theirs = with_parameters(other.config, problem_values(operation_, other.problem, other.record.gpu));
+  try {
+    std::vector<std::string> chosen;
+    for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+      if (kernel.parameters[i].default_value(theirs) != other.config.parameters[i])
+        chosen.push_back(fmt::format("{}={}", kernel.parameters[i].name, other.config.parameters[i]));
+    }
+    return parse_config(operation_, kernel.name, join(chosen, " "), &values);
+  } catch (const Error&) {
+    return other.config;  // defaults need only make sense for calls that the template takes
+  }
+}
+
 std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t most) {
-  std::vector<std::pair<double, Config>> ranked;
+  std::vector<std::pair<double, const ResolvedWinner*>> ranked;
   ranked.reserve(known_.size());
   for (const ResolvedWinner& other : known_) {
     double distance = strangeness(other, problem.options) + (other.record.gpu != gpu_ ? 0.25 : 0);
@@ -40,16 +57,21 @@ std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t
       distance +=
           dimension_distance(operation_.dimensions[i].lookup, problem.dimensions[i], other.problem.dimensions[i]);
     }
-    ranked.emplace_back(distance, other.config);
+    ranked.emplace_back(distance, &other);
   }
   std::ranges::sort(ranked);
 
   std::vector<Config> found{predict(problem).config};
   Values values = problem_values(operation_, problem, gpu_);
-  for (const auto& [distance, config] : ranked) {
-    if (found.size() == most) break;
-    if (std::ranges::count(found, config) == 0 && broken_requirement(operation_, config, values) == nullptr)
+  const auto offer = [&](const Config& config) {
+    if (found.size() < most && std::ranges::count(found, config) == 0 &&
+        broken_requirement(operation_, config, values) == nullptr)
       found.push_back(config);
+  };
+  constexpr std::size_t kTransposed = 4;
+  for (std::size_t i = 0; i < ranked.size() && found.size() < most; ++i) {
+    offer(ranked[i].second->config);
+    if (i < kTransposed) offer(transposed(*ranked[i].second, values));
   }
   return found;
 }

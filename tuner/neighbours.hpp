@@ -15,7 +15,8 @@ class Neighbours {
   // Ignores predictions, and winners that are of no use here.
   void add(const Winner& winner);
 
-  // The prediction, and then the distinct configs of the nearest winners that can take the problem.
+  // The prediction, and then distinct configs that can take the problem: the nearest winners, also with their defaults
+  // exchanged for this problem's.
   [[nodiscard]] std::vector<Config> configs_near(const Problem& problem, std::size_t most);
 
   // The winner of this very problem on this GPU or a like one, or else the config that promises most.
@@ -23,6 +24,7 @@ class Neighbours {
 
  private:
   [[nodiscard]] double strangeness(const ResolvedWinner& other, const Options& options) const;
+  [[nodiscard]] Config transposed(const ResolvedWinner& other, const Values& values) const;
   const std::list<Selector>& selectors_for(const Options& options);
   std::optional<Config> select(const Problem& problem, Values& values);
 

@@ -43,6 +43,7 @@ bool Schedule::insist_on(std::size_t candidate) {
   const bool is_new = search_.cubin_of(candidate) == CubinState::kAbsent;
   if (!has_room() || !search_.claim(candidate)) return false;
   if (is_new) charged_.push_back(candidate);
+  awaited_.push_back(candidate);
   compiling_.push_back(candidate);
   ++promised_;
   return true;
@@ -50,6 +51,7 @@ bool Schedule::insist_on(std::size_t candidate) {
 
 void Schedule::compiled(std::size_t candidate) {
   std::erase(compiling_, candidate);
+  std::erase(awaited_, candidate);
   search_.set_cubin_ready(candidate);
   ready_.push_back(candidate);
 }
@@ -66,7 +68,7 @@ std::optional<std::size_t> Schedule::next_to_measure() {
   if (!ready_.empty()) {
     next = ready_.front();
     ready_.pop_front();
-  } else if (has_room() && !is_ahead_of_compilers()) {
+  } else if (has_room() && (starts_cold_ || awaited_.empty()) && !is_ahead_of_compilers()) {
     next = search_.propose(CubinState::kReady);
     promised_ += next ? 1 : 0;
   }

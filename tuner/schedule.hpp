@@ -24,7 +24,8 @@ class Schedule {
 
   // For an idle compiler. Pass it to `compiled` when its cubin is there, or has failed.
   std::optional<std::size_t> next_to_compile();
-  // The caller's own choice, which it then treats like one of those. False if it is taken, or there is no room.
+  // The caller's own choice, which it then treats like one of those. The search waits for its time. False if it is
+  // taken, or there is no room.
   bool insist_on(std::size_t candidate);
   void compiled(std::size_t candidate);
 
@@ -45,6 +46,7 @@ class Schedule {
   std::size_t measured_ = 0;
   std::vector<std::size_t> charged_;  // a candidate for each cubin that was not there
   std::vector<std::size_t> compiling_;
+  std::vector<std::size_t> awaited_;  // of those, the caller's own
   std::deque<std::size_t> ready_;
 };
 

@@ -1,5 +1,7 @@
 #include "tuner/store.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernels/entry_points.hpp"
@@ -38,12 +40,19 @@ std::optional<Verdict> compile_failure(const CubinFuture& cubin) {
   }
 }
 
-bool Store::has_cubin(const std::string& key) {
+const std::set<std::string>& Store::stored_keys() {
+  if (knows_keys_) return stored_keys_;
   const std::lock_guard lock(mutex_);
-  if (const auto known = cubins_.find(key); known != cubins_.end())
-    return is_ready(known->second) && !compile_failure(known->second);
-  if (!stored_keys_) stored_keys_ = cache_.cubin_keys(compiler_version());
-  return stored_keys_->contains(key);
+  if (!knows_keys_) stored_keys_ = cache_.cubin_keys(compiler_version());
+  knows_keys_ = true;
+  return stored_keys_;
+}
+
+bool Store::has_cubin(const std::string& key) {
+  const bool is_stored = stored_keys().contains(key);
+  const std::lock_guard lock(cubins_mutex_);
+  const auto known = cubins_.find(key);
+  return known != cubins_.end() ? is_ready(known->second) && !compile_failure(known->second) : is_stored;
 }
 
 bool Store::holds_cubin_of(const Winner& winner) {
@@ -54,9 +63,15 @@ bool Store::holds_cubin_of(const Winner& winner) {
 }
 
 CubinFuture Store::cubin(const CompileJob& job) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(cubins_mutex_);
   if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;
-  if (auto stored = cache_.cubin(job.key, compiler_version())) {
+  lock.unlock();
+  std::optional<Cubin> stored;
+  if (stored_keys().contains(job.key))
+    stored = read([&](const Cache& cache) { return cache.cubin(job.key, compiler_version()); });
+  lock.lock();
+  if (const auto known = cubins_.find(job.key); known != cubins_.end()) return known->second;
+  if (stored) {
     std::promise<Cubin> ready;
     ready.set_value(std::move(*stored));
     return cubins_[job.key] = ready.get_future();
@@ -69,26 +84,27 @@ CubinFuture Store::cubin(const Operation& operation, const Config& config, const
 }
 
 void Store::write(const std::function<void()>& action) {
-  const std::lock_guard lock(mutex_);
-  std::vector<CubinFuture> running;
+  std::vector<CubinFuture> ready;
+  {
+    const std::lock_guard lock(cubins_mutex_);
+    const auto ended = std::ranges::partition(unsaved_, std::not_fn(is_ready));
+    ready.assign(ended.begin(), ended.end());
+    unsaved_.erase(ended.begin(), ended.end());
+  }
   std::vector<PackedCubin> finished;
-  for (const CubinFuture& cubin : unsaved_) {
+  for (const CubinFuture& cubin : ready) {
     try {
-      if (is_ready(cubin)) {
-        finished.push_back(PackedCubin::pack(cubin.get()));
-      } else {
-        running.push_back(cubin);
-      }
+      finished.push_back(PackedCubin::pack(cubin.get()));
     } catch (const std::exception&) {
       continue;  // whoever asked for it hears why it failed
     }
   }
+  const std::lock_guard lock(mutex_);
   cache_.write_together([&] {
     intact_.clear();
     for (const PackedCubin& cubin : finished) cache_.put_cubin(cubin);
     action();
   });
-  unsaved_ = std::move(running);
 }
 
 void Store::save(const ProblemKey& key, const std::vector<Measurement>& measurements) {
@@ -183,7 +199,6 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
   const std::vector<Pending> carried = carry_over(operation);
 
   std::vector<Winner> standing;
-  const std::lock_guard lock(mutex_);
   write([&] {
     cache_.put_operation(operation);
     for (const Pending& one : carried) put(operation, one, Merge::kKeepBetter);
@@ -191,6 +206,7 @@ std::vector<Winner> Store::install(const Operation& operation, const std::vector
     for (const Pending& one : pending)
       standing.push_back(put(operation, one, one.record.is_fallback ? merge_general : merge));
   });
+  const std::lock_guard lock(mutex_);
   adopted_revisions_.insert(operation.name + operation.revision);
   return standing;
 }

@@ -55,14 +55,19 @@ class Store {
   std::vector<Pending> carry_over(const Operation& operation);
   Winner put(const Operation& operation, const Pending& pending, Merge merge);
   void write(const std::function<void()>& action);
+  const std::set<std::string>& stored_keys();
 
   std::recursive_mutex mutex_;
   Cache cache_;
-  std::map<std::string, CubinFuture> cubins_;
-  std::optional<std::set<std::string>> stored_keys_;
   std::set<std::string> intact_;  // keys and compilers, since the last write began
-  std::vector<CubinFuture> unsaved_;
   std::set<std::string> adopted_revisions_;
+  std::atomic<bool> knows_keys_ = false;
+  std::set<std::string> stored_keys_;  // when they were first asked for
+
+  // With a lock of their own, so that no search waits while another's results go to the disk.
+  std::mutex cubins_mutex_;
+  std::map<std::string, CubinFuture> cubins_;
+  std::vector<CubinFuture> unsaved_;
   CompilerPool pool_;
 };
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 #include <thread>
+#include <utility>
 
 namespace wt {
 
@@ -20,15 +21,16 @@ Timer::Replay Timer::record(const Launcher& launch, double total_us, double gues
   const std::size_t calls =
       std::min(static_cast<std::size_t>(std::clamp(total_us / guess_us, least, most_calls)), bench_.copies());
   CUstream stream = bench_.harness().stream();
-  return {calls, capture_graph(stream, [&] {
+  return {calls, instantiate_graph(stream, [&] {
             for (std::size_t i = 0; i < calls; ++i) launch(bench_.call(i), stream);
           })};
 }
 
-double Timer::sample_us(const Replay& replay, bool rests) const {
+double Timer::sample_us(Replay& replay, bool rests) const {
   constexpr double kRestPerArithmetic = 1.5;
   constexpr double kLeastRestUs = 100;  // the flush is about as long
   const Harness& harness = bench_.harness();
+  if (!std::exchange(replay.is_uploaded, true)) WT_CUDA(cuGraphUpload(replay.graph.get(), harness.stream()));
   const auto replay_us = [&] {
     // The flush also keeps the GPU busy while the host enqueues, so that the host's latency stays off the clock.
     harness.flush_l2();
@@ -41,11 +43,17 @@ double Timer::sample_us(const Replay& replay, bool rests) const {
   return total_us / calls;
 }
 
-double Timer::rough_us(const Launcher& launch, double guess_us) const { return quick_us(launch, guess_us, 0); }
+Timer::Replay Timer::record_quick(const Launcher& launch, double guess_us) const {
+  return record(launch, 400, guess_us, 32);
+}
 
-double Timer::quick_us(const Launcher& launch, double guess_us, double cutoff_us) const {
+double Timer::rough_us(const Launcher& launch, double guess_us) const {
+  Replay replay = record_quick(launch, guess_us);
+  return sample_us(replay);
+}
+
+double Timer::quick_us(Replay& replay, double cutoff_us) const {
   constexpr double kAgreement = 0.005;
-  const Replay replay = record(launch, 400, guess_us, 32);
   const double first = sample_us(replay);
   if (first > cutoff_us) return first;
   const double second = sample_us(replay);

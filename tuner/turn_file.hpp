@@ -6,7 +6,7 @@
 
 namespace wt {
 
-// A lock that the processes of one machine hold while they use a GPU. It ends with its process.
+// A lock that the measuring processes of one machine hold while they use a GPU. It ends with its process.
 class TurnFile {
  public:
   // `bus` is the GPU's place on the PCI bus.
