@@ -37,6 +37,7 @@ Job read_shape(const Json& shape, const Catalog& catalog, const Target& target, 
       reject(R"(a shape has only "op", "problem", "calls" and "layers", not {})", quote(key));
   }
   const Operation& operation = *catalog.at(shape["op"]).operation;
+  if (operation.collective) reject("{} is tuned by its ranks together, which the service cannot do", operation.name);
   const Problem problem = parse_problem(operation, problem_words(shape["problem"]));
   check_problem(operation, problem, target.gpu);
   check_footprint(operation, problem_values(operation, problem, target.gpu), target.memory_bytes);

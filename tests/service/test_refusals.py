@@ -31,6 +31,7 @@ class RefusalTest(Case):
             ({"op": "gemm", "problem": {"m": 1}}, "needs a size"),
             ({"op": "gemm", "problem": {**gemm, "dtype": "fp4"}}, "must be one of"),
             ({"op": "gemm", "problem": {**gemm, "n": 99_999, "k": 99_999}}, "--gpu-memory allows 4096"),
+            ({"op": "gemm_reduce_scatter", "problem": gemm}, "its ranks together"),
             (axpy(1, 0), "calls"),
             (axpy(1, -1), "calls"),
             (axpy(1, 2**63), "calls"),
