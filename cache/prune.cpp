@@ -4,11 +4,23 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cache/revalidate.hpp"
 #include "cache/schema.hpp"
 
 namespace wt {
 namespace {
+
+// The same for configs that share a cubin. The operation must have the measurement's template.
+std::string compiled_part(const Operation& operation, const Measurement& measurement) {
+  const Template& kernel = operation.templates[index_of(operation.templates, measurement.template_name).value_or(0)];
+  const auto words = split(measurement.config, " ");
+  std::string part = kernel.name;
+  for (std::size_t i = 0; i < std::min(words.size(), kernel.parameters.size()); ++i) {
+    if (!kernel.parameters[i].at_launch) part.append(" ").append(words[i]);
+  }
+  return part;
+}
 
 // Winners and measurements come first, since those that stay decide which cubins do.
 class Pruner {
@@ -50,7 +62,7 @@ class Pruner {
         "WHERE gpu = {} AND op = ? AND problem = ? ORDER BY rowid",
         kGpuId);
     for (const ProblemKey& key : cache_.measured_problems()) {
-      Trail trail{kept_configs_[kernel_family(key)]};
+      Trail trail{kept_kernels_[kernel_family(key)]};
       for (Query row = database_.query(sql, key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);
            row.next();) {
         const std::int64_t id = row.integer();
@@ -83,7 +95,7 @@ class Pruner {
   // A fingerprint takes long to make. Once a problem's measurement holds, so do its later ones of the same revision and
   // template, and those need a look only for their cubins.
   struct Trail {
-    std::unordered_set<std::string>& configs;  // whose cubins are known to be useful
+    std::unordered_set<std::string>& kernels;  // whose cubins are known to be useful
     std::set<std::string> holding_sources;
   };
 
@@ -106,9 +118,9 @@ class Pruner {
   bool keeps(const ProblemKey& key, std::int64_t row, const Measurement& measurement, Trail& trail) {
     if (!is_current(measurement.compiler)) return false;
     const std::string source = measurement.revision + measurement.template_name;
-    const std::string config = measurement.template_name + " " + measurement.config;
-    if (trail.holding_sources.contains(source) && trail.configs.contains(config)) return true;
     const History& history = histories_[key.op];
+    if (trail.holding_sources.contains(source) && trail.kernels.contains(compiled_part(*history.current, measurement)))
+      return true;
     const Winner candidate{.gpu = key.gpu,
                            .problem = key.problem,
                            .template_name = measurement.template_name,
@@ -116,7 +128,7 @@ class Pruner {
     const auto offered = offered_by(history.current, candidate);
     if (!offered || offered->record.fingerprint != measurement.fingerprint) return row > history.last_known_row;
     use_cubins_of(*history.current, *offered);
-    trail.configs.insert(config);
+    trail.kernels.insert(compiled_part(*history.current, measurement));
     if (measurement.revision == history.current->revision) trail.holding_sources.insert(source);
     return true;
   }
@@ -156,7 +168,7 @@ class Pruner {
   std::map<std::string, History> histories_;
   std::set<std::pair<std::string, std::string>> winning_cubins_;  // keys and compilers
   std::set<std::string> useful_cubins_;
-  std::map<std::string, std::unordered_set<std::string>> kept_configs_;  // by kernel family
+  std::map<std::string, std::unordered_set<std::string>> kept_kernels_;  // by kernel family
 };
 
 }  // namespace
