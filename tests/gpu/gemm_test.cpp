@@ -1,13 +1,16 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "kernels/config_pattern.hpp"
 #include "tests/support/trials.hpp"
 
 namespace wt::test {
 namespace {
 
+// The tolerance follows the caller's option here, so it would not widen if the kernels stopped promoting their sums.
 OperationPtr with_inputs(const std::string& distribution) {
-  const OperationPtr x = edited(gemm(), "op.toml", "x = { dtype", "x = { uniform = " + distribution + ", dtype");
+  const OperationPtr strict = edited(gemm(), "tolerance.cuh", "!promotes", "fast_accumulate");
+  const OperationPtr x = edited(*strict, "op.toml", "x = { dtype", "x = { uniform = " + distribution + ", dtype");
   return edited(*x, "op.toml", "w = { dtype", "w = { uniform = " + distribution + ", dtype");
 }
 
@@ -134,6 +137,20 @@ TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign"
                 {"m=16 n=256 k=28672 dtype=bf16 out=fp32"},
                 {"m=16 n=256 k=8192 dtype=fp8 fast_accumulate=true"}},
                6);
+}
+
+TEST_CASE("gemm is accurate on long sums of one sign for every split", "[gpu]") {
+  Rig rig(90);
+  const OperationPtr operation = with_inputs("[0.0, 448.0]");
+  const auto bench = rig.bench(*operation, "m=16 n=256 k=28672 dtype=fp8 out=fp32");
+  const Values call = bench->call(0);
+  for (const ConfigPattern& pattern :
+       parse_config_patterns(*operation, "decode split_k=*; persistent tile_n=64 split_k=*")) {
+    for (const Config& config : expand(*operation, pattern, call)) {
+      INFO(config_text(*operation, config));
+      CHECK_THAT(bench->verify(rig.launcher(*operation, config, call)), Catch::Equals(""));
+    }
+  }
 }
 
 TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element", "[gpu]") {
