@@ -51,9 +51,9 @@ class Outcome:
 
 
 def worker_command(tool: str, options: argparse.Namespace) -> list[str]:
+    command = [options.worker, tool, options.cache]
     if options.compile_for:
-        return [options.worker, "compile", options.cache, options.compile_for]
-    command = [options.worker, "run" if tool == "plain" else "run_exact", options.cache]
+        return [*command, options.compile_for]
     if tool == "plain":
         return command
     flags = [f"--tool={tool}", "--show-backtrace=device", "--error-exitcode=1", "--max-connections=256"]
@@ -98,6 +98,8 @@ class Worker:
                 elif line != f"{REPORT_PREFIX} COMPUTE-SANITIZER":
                     outcome.verdict = "failed"
                     outcome.lines += [line] if call in outcome.lines else [call, line]
+                    if line.startswith("wrong "):
+                        return outcome
             return Outcome("failed", outcome.right_calls, [*outcome.lines, call, "the worker died"])
         except queue.Empty:
             verdict = "timed out" if outcome.verdict == "clean" else outcome.verdict

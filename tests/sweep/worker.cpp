@@ -1,8 +1,7 @@
 // What scripts/sweep.py runs.
 //   sweep_worker templates [OP...]   lists "OP TEMPLATE"
-//   sweep_worker run CACHE           checks the samples that its input names
-//   sweep_worker run_exact CACHE     the same for a sanitizer, on tensors without guard bands
-//   sweep_worker compile CACHE GPU   only compiles them
+//   sweep_worker TOOL CACHE          checks the samples that its input names, as suits that tool
+//   sweep_worker TOOL CACHE GPU      only compiles them
 // A line of input is "OP TEMPLATE SEED default|any SHAPES MOST_BYTES MOST_FLOPS". For each call the answer is
 // "call TEXT" and then "right" or "wrong WHY". After a sample's last comes "done".
 #include <iostream>
@@ -19,17 +18,41 @@ namespace {
 
 void say(const std::string& line) { std::cout << line + "\n" << std::flush; }
 
+struct Edit {
+  const char* file;
+  std::string_view from, to;
+};
+
+// racecheck does not follow two patterns that PTX allows, so it gets their plainer forms.
+constexpr std::array kRacecheckEdits{
+    // It hangs if a warp that arrives at the cluster's barrier, and never waits there, holds up those that do.
+    Edit{"decode.cu", "announce_to_cluster();", "announce_to_cluster(), join_cluster();"},
+    Edit{"decode_block.cuh", "if (split_k > 1) join_cluster();", ""},
+    // It does not see that one lane's arrival after __syncwarp stands for the warp.
+    Edit{"common/pipeline.cuh", "Slots, reading_warps, 32", "Slots, reading_warps * 32, 32"},
+    Edit{"common/pipeline.cuh", "ring_.release(place(number));", "ring_.drained(place(number)).arrive();"}};
+
+OperationPtr for_racecheck(const Operation& operation) {
+  SourceFiles files = operation.files;
+  for (const auto& [file, from, to] : kRacecheckEdits) {
+    const auto text = files.find(file);
+    const std::size_t at = text == files.end() ? std::string::npos : text->second.find(from);
+    if (at != std::string::npos) text->second.replace(at, from.size(), to);
+  }
+  return parse_operation(operation.name, files);
+}
+
 class Worker {
  public:
-  Worker(const fs::path& cache, Gpu gpu) : cache_(cache, Cache::Mode::kWrite), gpu_(std::move(gpu)) {
+  Worker(std::string tool, const fs::path& cache, Gpu gpu)
+      : tool_(std::move(tool)), cache_(cache, Cache::Mode::kWrite), gpu_(std::move(gpu)) {
     cubin(harness_job(gpu_.arch));
     cubin(late_writer_job(gpu_.arch));
   }
 
-  void use_gpu(bool is_exact) {
+  void use_gpu() {
     use_device(0);
     harness_.emplace(cubin(harness_job(gpu_.arch)));
-    is_exact_ = is_exact;
   }
 
   void serve() {
@@ -37,7 +60,7 @@ class Worker {
     SampleSize size{};
     while (std::cin >> name >> template_name >> seed >> kind >> size.shapes >> size.most_bytes >> size.most_flops) {
       OperationPtr& operation = operations_[name];
-      if (!operation) operation = load_operation(name);
+      if (!operation) operation = tool_ == "racecheck" ? for_racecheck(*load_operation(name)) : load_operation(name);
       const auto index = index_of(operation->templates, template_name);
       if (!index) reject("{} has no template {}", name, template_name);
       const std::uint64_t own_seed = hash_bytes(operation->name + template_name + seed);
@@ -72,7 +95,7 @@ class Worker {
     plan.load(code);
     bench.reserve_scratch(plan.scratch_bytes(bench.call(0)));
     const Launcher launch = [&](const Values& call, CUstream stream) { plan.launch(call, stream); };
-    if (is_exact_) return bench.verify(on_exact_copies(operation, launch));
+    if (tool_ != "plain") return bench.verify(on_exact_copies(operation, launch));
     if (++calls_ % 2 == 1) return bench.verify(launch);
     const std::string complaint =
         bench.verify(behind_late_writer(operation, cubin(late_writer_job(gpu_.arch)), launch));
@@ -94,12 +117,12 @@ class Worker {
     return cubins_[job.key] = std::move(*stored);
   }
 
+  std::string tool_;
   Cache cache_;
   Gpu gpu_;
   std::map<std::string, OperationPtr> operations_;
   std::map<std::string, Cubin> cubins_;
   std::optional<Harness> harness_;
-  bool is_exact_ = false;
   int calls_ = 0;  // of this sample
   Ranks alone_{.all_gather = [](const std::string& own) { return std::vector{own}; }};
   std::optional<Group> group_;
@@ -114,12 +137,12 @@ void list_templates(std::vector<std::string> names) {
 }
 
 void run(const std::vector<std::string>& words) {
-  const std::string& mode = words.at(0);
-  if (mode == "templates") return list_templates({words.begin() + 1, words.end()});
-  const auto gpu = mode == "compile" ? find_profile(words.at(2)) : query_gpu(0);
+  if (words.at(0) == "templates") return list_templates({words.begin() + 1, words.end()});
+  const bool only_compiles = words.size() > 2;
+  const auto gpu = only_compiles ? find_profile(words[2]) : query_gpu(0);
   if (!gpu) reject("there is no GPU profile {}", quote(words[2]));
-  Worker worker(words.at(1), *gpu);
-  if (mode != "compile") worker.use_gpu(mode == "run_exact");
+  Worker worker(words[0], words.at(1), *gpu);
+  if (!only_compiles) worker.use_gpu();
   worker.serve();
 }
 
