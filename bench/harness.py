@@ -92,6 +92,7 @@ def check(case: Case, arms: Collection[str]) -> list[Result]:
 
 def measure(case: Case, results: Sequence[Result], timer: Timer) -> None:
     """Fills in the times of the arms that were correct."""
+    timer.make_room()
     graphs = []
     for result in results:
         if not result.correct:

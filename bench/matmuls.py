@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from draw import Draw
 from harness import Arm, Inputs
 
 
@@ -24,6 +25,10 @@ def operands(m: int, n: int, k: int, scales: str | None, groups: tuple[int, ...]
         "x_scale": 0.5 + torch.rand(x_shape, device="cuda"),
         "w_scale": (0.5 + torch.rand(*groups, *w_shape, device="cuda")) / k**0.5,
     }
+
+
+def drawn_weight(draw: Draw) -> tuple[int, int]:
+    return draw.length(64, 1024, 6144, 16_384), draw.length(64, 1024, 6144, 16_384)
 
 
 def exact_product(x: Tensor, w: Tensor, x_scale: Tensor | None = None, w_scale: Tensor | None = None) -> Tensor:

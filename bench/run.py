@@ -19,10 +19,13 @@ from timing import Timer
 from warptune._command import tune_problems
 
 
+def case_modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "cases")])]
+
+
 def parse() -> argparse.Namespace:
-    known = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "cases")])]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("operations", nargs="+", choices=known)
+    parser.add_argument("operations", nargs="+", choices=case_modules())
     parser.add_argument("--cases", default="", metavar="REGEX", help="only the cases whose names match")
     parser.add_argument("--arms", default="", metavar="REGEX", help="only the arms whose names match")
     parser.add_argument("--list", action="store_true", help="print the cases and their arms; needs no GPU")
@@ -79,7 +82,6 @@ def run(operation: str, cases: Sequence[Case], flags: argparse.Namespace, timer:
         print("\n".join(lines), flush=True)
         if timer is not None and rows:
             write_csv(path, rows)  # so that an interrupted run keeps what it has
-            torch.cuda.empty_cache()
     if ratios:
         print(summary(ratios), flush=True)
     if timer is not None and rows:

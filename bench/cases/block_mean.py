@@ -9,6 +9,7 @@ import triton.language as tl
 
 import warptune
 from accuracy import cosine
+from draw import Draw
 from harness import Arm, Case, compiled
 
 HEADS = 12
@@ -21,15 +22,17 @@ SHAPES = [  # seq, dim, block
 
 
 @triton.jit
-def _kernel(x, sizes, y, blocks, block: tl.constexpr, dim: tl.constexpr):
-    tile, columns = tl.program_id(0).to(tl.int64), tl.arange(0, dim)
-    rows = tl.load(x + (tile * block + tl.arange(0, block))[:, None] * dim + columns[None, :])
-    tl.store(y + tile * dim + columns, tl.sum(rows.to(tl.float32), 0) / tl.load(sizes + tile % blocks))
+def _kernel(x, sizes, y, blocks, block: tl.constexpr, dim: tl.constexpr, width: tl.constexpr):
+    tile, columns = tl.program_id(0).to(tl.int64), tl.arange(0, width)
+    at = (tile * block + tl.arange(0, block))[:, None] * dim + columns[None, :]
+    sums = tl.sum(tl.load(x + at, columns[None, :] < dim).to(tl.float32), 0)
+    tl.store(y + tile * dim + columns, sums / tl.load(sizes + tile % blocks), columns < dim)
 
 
 def _triton(x, sizes, block, warps):
-    y = x.new_empty(1, HEADS, len(sizes), x.shape[3])
-    _kernel[(HEADS * len(sizes),)](x, sizes, y, len(sizes), block, x.shape[3], num_warps=warps)
+    blocks, dim = len(sizes), x.shape[3]
+    y = x.new_empty(1, HEADS, blocks, dim)
+    _kernel[(HEADS * blocks,)](x, sizes, y, blocks, block, dim, triton.next_power_of_2(dim), num_warps=warps)
     return y
 
 
@@ -39,6 +42,11 @@ def _torch(x, sizes, block):
 
 def random_sizes(seq: int, block: int) -> torch.Tensor:
     return torch.randint(block // 2, block + 1, (seq // block,), device="cuda", dtype=torch.int32)
+
+
+def drawn_shape(draw: Draw) -> tuple[int, int, int]:
+    block = draw.one_of((16, 32, 64, 128))
+    return draw.count(128, 1024, 16_384, 65_536) // block * block, draw.length(32, 64, 160, 300), block
 
 
 def _case(seq: int, dim: int, block: int) -> Case:
@@ -65,3 +73,7 @@ def _case(seq: int, dim: int, block: int) -> Case:
 
 def cases() -> Iterator[Case]:
     return (_case(*shape) for shape in SHAPES)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield _case(*drawn_shape(draw))

@@ -9,20 +9,23 @@ import triton.language as tl
 
 import warptune
 from accuracy import cosine
-from cases.block_mean import HEADS, SHAPES, random_sizes
+from cases.block_mean import HEADS, SHAPES, drawn_shape, random_sizes
+from draw import Draw
 from harness import Arm, Case, compiled
 
 
 @triton.jit
-def _kernel(grad, sizes, grad_x, blocks, block: tl.constexpr, dim: tl.constexpr):
-    tile, columns = tl.program_id(0).to(tl.int64), tl.arange(0, dim)
-    share = tl.load(grad + tile * dim + columns).to(tl.float32) / tl.load(sizes + tile % blocks)
-    tl.store(grad_x + (tile * block + tl.arange(0, block))[:, None] * dim + columns[None, :], share[None, :])
+def _kernel(grad, sizes, grad_x, blocks, block: tl.constexpr, dim: tl.constexpr, width: tl.constexpr):
+    tile, columns = tl.program_id(0).to(tl.int64), tl.arange(0, width)
+    share = tl.load(grad + tile * dim + columns, columns < dim).to(tl.float32) / tl.load(sizes + tile % blocks)
+    at = (tile * block + tl.arange(0, block))[:, None] * dim + columns[None, :]
+    tl.store(grad_x + at, share[None, :], columns[None, :] < dim)
 
 
 def _triton(grad, sizes, block, warps):
-    grad_x = grad.new_empty(1, HEADS, len(sizes) * block, grad.shape[3])
-    _kernel[(HEADS * len(sizes),)](grad, sizes, grad_x, len(sizes), block, grad.shape[3], num_warps=warps)
+    blocks, dim = len(sizes), grad.shape[3]
+    grad_x = grad.new_empty(1, HEADS, blocks * block, dim)
+    _kernel[(HEADS * blocks,)](grad, sizes, grad_x, blocks, block, dim, triton.next_power_of_2(dim), num_warps=warps)
     return grad_x
 
 
@@ -54,3 +57,7 @@ def _case(seq: int, dim: int, block: int) -> Case:
 
 def cases() -> Iterator[Case]:
     return (_case(*shape) for shape in SHAPES[:3])
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield _case(*drawn_shape(draw))

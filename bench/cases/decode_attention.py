@@ -9,6 +9,7 @@ import triton.language as tl
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import warptune
+from draw import Draw
 from harness import Arm, Call, Case, relative_error
 
 PAGE_SIZE = 16
@@ -139,3 +140,9 @@ def cases() -> Iterator[Case]:
     yield _case(16, 8192, 32, 1)
     for batch, seq in ((1, 128), (1, 2048), (1, 131072), (256, 128), (256, 1024)):
         yield _case(batch, seq, 32, 8)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    kv_heads, group = draw.one_of((1, 2, 4, 8)), draw.one_of((3, 5, 7) if draw.kind == "odd" else (1, 4, 8, 16))
+    batch, seq = draw.count(1, 4, 32, 128), draw.length(16, 256, 2048, 8192)
+    yield _case(batch, seq, kv_heads * group, kv_heads, dim=draw.one_of((64, 128, 128, 256)))

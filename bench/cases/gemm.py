@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 import warptune
+from draw import Draw
 from harness import Arm, Case, Inputs, compiled
-from matmuls import exact_product, label, operands, problem, scaled_mm, triton_arm
+from matmuls import drawn_weight, exact_product, label, operands, problem, scaled_mm, triton_arm
 
 DEEPSEEK_WEIGHTS = ((7168, 2048), (2112, 7168), (7168, 16384), (4096, 7168))
 
@@ -22,7 +23,7 @@ def _swiglu(gate_and_up: Tensor) -> Tensor:
     return torch.nn.functional.silu(gate) * up
 
 
-def _product(m: int, n: int, k: int, scales: str | None) -> Case:
+def _product(m: int, n: int, k: int, scales: str | None, with_triton: bool = True) -> Case:
     peer = Arm([scaled_mm], _column_major_x_scale if scales == "block" else dict)
     return Case(
         name=f"m={m} n={n} k={k} {label(scales)}",
@@ -31,8 +32,8 @@ def _product(m: int, n: int, k: int, scales: str | None) -> Case:
         arms={
             "warptune": warptune.gemm,
             "torch": peer if scales else lambda x, w: x @ w.T,
-            "triton": triton_arm(m, scales),
-        },
+        }
+        | ({"triton": triton_arm(m, scales)} if with_triton else {}),
         problems=[{"op": "gemm", "m": m, "n": n, "k": k, **problem(scales)}],
         bytes=(m + n) * k * (1 if scales else 2) + 2 * m * n,
         flops=2 * m * n * k,
@@ -65,3 +66,10 @@ def cases() -> Iterator[Case]:
     for scales in ("tensor", None):
         yield from (_product(m, 7168, 8192, scales) for m in (16, 128, 2048))
     yield from (_gated(m, 3584, 8192) for m in (16, 128, 2048))
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    """Without Triton, which compiles for each shape and does not beat cuBLASLt."""
+    for scales in (None, draw.one_of(("tensor", "row"))):
+        for m in (draw.count(1, 8, 32, 64), draw.count(8, 64, 1024, 4096)):
+            yield _product(m, *drawn_weight(draw), scales, with_triton=False)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import warptune
+from draw import Draw
 from harness import Arm, Call, Case
 from matmuls import exact_product, label, operands, problem, triton_arm
 
@@ -33,7 +34,10 @@ def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
         arms["torch"] = lambda x, w, offsets, x_scale, w_scale: torch._scaled_grouped_mm(
             x, w.mT, x_scale[:, 0], w_scale[..., 0], offsets[1:], out_dtype=torch.bfloat16
         )
-    arms["triton"] = triton_arm(rows, scales)  # it alone is told how large the groups are
+    if k % 256 == 0:
+        arms["triton"] = triton_arm(rows, scales)  # it alone is told how large the groups are
+    if scales is None and (n % 8 or k % 8):  # which torch's grouped product refuses
+        arms["torch"] = lambda x, w, offsets: (x.view(groups, rows, k) @ w.mT).flatten(0, 1)
     return Case(
         name=f"groups={groups} rows_each={rows} n={n} k={k} {label(scales)}",
         inputs=lambda: (
@@ -51,3 +55,9 @@ def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
 
 def cases() -> Iterator[Case]:
     return (_case(*shape, scales) for scales, shapes in SHAPES.items() for shape in shapes)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    n, k = draw.length(64, 512, 2048, 4096), draw.length(64, 512, 2048, 8192)
+    scales = None if k % 16 else draw.one_of((None, "row"))
+    yield _case(draw.count(2, 8, 16, 32), draw.count(1, 4, 64, 512), n, k, scales)

@@ -7,6 +7,7 @@ import torch
 
 import warptune
 from accuracy import exact_rows
+from draw import Draw
 from harness import Case, compiled
 
 
@@ -38,3 +39,8 @@ def cases() -> Iterator[Case]:
     for scales in ("row", "block", "tensor"):
         for m in (16, 512, 8192):
             yield _case(m, 7168, scales)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    m, k = draw.count(1, 32, 2048, 16_384), draw.length(128, 1024, 4096, 16_384)
+    yield _case(m, k, draw.one_of(("row", "tensor") if k % 128 else ("row", "tensor", "block")))

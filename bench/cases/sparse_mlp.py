@@ -9,6 +9,7 @@ import triton
 import triton.language as tl
 
 import warptune
+from draw import Draw
 from harness import Arm, Call, Case, Inputs
 
 HIDDEN, NEURONS = 8192, 32768
@@ -40,8 +41,17 @@ def gathered_gemm(x, w, y, indices, tile, gathers_k, span=1, relu=False):
     return y
 
 
-def triton_arm(function: Call, **options) -> Arm:
-    return Arm([functools.partial(function, tile=tile) for tile in ((16, 256), (32, 256), (64, 128))], **options)
+def triton_arm(function: Call, *lengths: int, **options) -> dict[str, Arm]:
+    """Empty unless the kernel's tiles divide the lengths."""
+    variants = [functools.partial(function, tile=tile) for tile in ((16, 256), (32, 256), (64, 128))]
+    return {} if any(length % 256 for length in lengths) else {"triton": Arm(variants, **options)}
+
+
+def drawn_heads(draw: Draw) -> tuple[int, int, int, int, int]:
+    """A projection's rows, hidden size, heads, head size and selected heads."""
+    heads, dim = draw.count(4, 12, 32, 64), draw.one_of((64, 128))
+    selected = max(heads // draw.one_of((2, 3, 4)), 1)
+    return draw.count(1, 8, 64, 256), draw.length(256, 1024, 4096, 8192), heads, dim, selected
 
 
 def _triton(x, w1, w2, indices, tile):
@@ -74,7 +84,7 @@ def case(m: int, selected: int) -> Case:
         name=" ".join(f"{name}={size}" for name, size in sizes.items()) + " fp16",
         inputs=lambda: with_list({"x": torch.randn(m, HIDDEN, device="cuda").half(), **_weights()}, 0),
         reference=lambda x, w1, w2, indices: (x.float() @ w1[indices].float().T).relu() @ w2[indices].float(),
-        arms={"warptune": warptune.sparse_mlp, "torch": _torch, "triton": triton_arm(_triton)},
+        arms={"warptune": warptune.sparse_mlp, "torch": _torch, **triton_arm(_triton, selected)},
         problems=[{"op": "sparse_mlp", **sizes, "dtype": "fp16", "half": half} for half in ("up", "down")],
         bytes=4 * selected * HIDDEN,
         flops=4 * m * selected * HIDDEN,
@@ -102,3 +112,7 @@ def dense_case(m: int) -> Case:
 def cases() -> Iterator[Case]:
     for m, selected in ((16, 512), (16, 4096), (16, 16384), (64, 4096)):
         yield case(m, selected)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield case(draw.count(1, 8, 64, 256), draw.length(64, 512, 4096, 16_384))

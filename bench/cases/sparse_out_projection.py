@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import torch
 
 import warptune
-from cases.sparse_mlp import gathered_gemm, triton_arm
+from cases.sparse_mlp import drawn_heads, gathered_gemm, triton_arm
+from draw import Draw
 from harness import Case
 
 
@@ -29,7 +30,7 @@ def _case(m: int, hidden: int, heads: int, dim: int, selected: int) -> Case:
         arms={
             "warptune": warptune.sparse_out_projection,
             "torch (all heads)": lambda x, w, heads: x.flatten(1) @ w.flatten(1).T,
-            "triton": triton_arm(_triton),
+            **triton_arm(_triton, hidden, selected * dim),
         },
         problems=[{"op": "sparse_out_projection", **sizes, "dtype": "fp16"}],
         bytes=2 * hidden * selected * dim,
@@ -41,3 +42,7 @@ def _case(m: int, hidden: int, heads: int, dim: int, selected: int) -> Case:
 def cases() -> Iterator[Case]:
     for m in (16, 64):
         yield _case(m, 8192, 64, 128, 32)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield _case(*drawn_heads(draw))

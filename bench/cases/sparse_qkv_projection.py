@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import torch
 
 import warptune
-from cases.sparse_mlp import gathered_gemm, triton_arm
+from cases.sparse_mlp import drawn_heads, gathered_gemm, triton_arm
+from draw import Draw
 from harness import Case, relative_error
 
 
@@ -45,7 +46,7 @@ def _case(m: int, hidden: int, heads: int, dim: int, selected: int) -> Case:
         arms={
             "warptune": warptune.sparse_qkv_projection,
             "torch (all heads)": _dense,
-            "triton": triton_arm(_triton, convert=_with_list_of_parts),
+            **triton_arm(_triton, hidden, convert=_with_list_of_parts),
         },
         problems=[{"op": "sparse_qkv_projection", **sizes, "dtype": "fp16"}],
         bytes=6 * hidden * selected * dim,
@@ -58,3 +59,7 @@ def _case(m: int, hidden: int, heads: int, dim: int, selected: int) -> Case:
 def cases() -> Iterator[Case]:
     for m in (16, 64):
         yield _case(m, 8192, 64, 128, 32)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield _case(*drawn_heads(draw))

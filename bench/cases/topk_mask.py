@@ -9,6 +9,7 @@ import triton.language as tl
 
 import warptune
 from accuracy import exact_rows
+from draw import Draw
 from harness import Arm, Call, Case
 
 
@@ -43,7 +44,8 @@ def _case(rows: int, n: int) -> Case:
         "torch": lambda scores, k: _marked(scores, scores.topk(k, sorted=False).indices),
     }
     if n <= 8192:
-        arms["triton"] = Arm([functools.partial(_triton, warps=max(n // each, 1)) for each in (512, 2048)])
+        width = 1 << n.bit_length() - 1
+        arms["triton"] = Arm([functools.partial(_triton, warps=max(width // each, 1)) for each in (512, 2048)])
     return Case(
         name=f"rows={rows} n={n} k={n // 10} bf16",
         inputs=lambda: {"scores": torch.randn(rows, n, device="cuda").bfloat16(), "k": n // 10},
@@ -60,3 +62,7 @@ def _case(rows: int, n: int) -> Case:
 def cases() -> Iterator[Case]:
     for rows, n in ((9216, 768), (2304, 192), (128, 1024), (256, 2048), (512, 4096), (1024, 8192), (16, 131_072)):
         yield _case(rows, n)
+
+
+def drawn(draw: Draw) -> Iterator[Case]:
+    yield _case(draw.count(1, 16, 1024, 4096), draw.length(16, 512, 8192, 65_536))
