@@ -99,7 +99,7 @@ def main() -> int:
     parser.add_argument("pages", type=Path, nargs="*", default=[ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))])
     parser.add_argument("--cuda", default="/usr/local/cuda", help="the build's toolkit")
     parser.add_argument("--gpu", action="store_true", help="also run the Python blocks and what else needs a GPU")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if arguments.gpu and not has_gpu_and_torch():
         print("skipped: needs torch and a GPU")
         return SKIPPED

@@ -25,7 +25,7 @@ curl() { command curl --fail-with-body --no-progress-meter --noproxy '*' "$@"; }
 
 ./run() { if [[ $1 == test || $1 == lint ]]; then leave_out "CI runs it" ./run "$@"; else warptune "$@"; fi; }
 pip() { leave_out "it builds for minutes; pip_test.sh installs a finished build" pip "$@"; }
-cmake() { DESTDIR=$PWD/root command cmake "$@"; }
+cmake() { if [[ $1 == --build ]]; then leave_out "it is built" cmake "$@"; else DESTDIR=$PWD/root command cmake "$@"; fi; }
 
 python() {
   [[ -f $1 ]] || return

@@ -2,4 +2,4 @@
 add_executable(warptune-service main.cpp serve.cpp sync.cpp)
 target_link_libraries(warptune-service PRIVATE wt_commands wt_service)
 set_target_properties(warptune-service PROPERTIES INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
-install(TARGETS warptune-service)
+install(TARGETS warptune-service OPTIONAL)  # ./run builds it only for `serve` and `sync`
