@@ -181,6 +181,25 @@ class GemmReduceScatterTest(GpuCase):
         with self.assertRaisesRegex(RuntimeError, "the group is closed"):
             warptune.gemm_reduce_scatter(x, w, group)
 
+    def test_winners_on_nccls_routes_replay(self) -> None:
+        """NCCL writes the first width straight to y, and the second through its buffer."""
+        m, widths, k = 37, (264, 261), 64
+        for route in (1, 2):
+            only = ["--only", f"decode route={route}"]
+            winners = warptune.tune("gemm_reduce_scatter", m=m, n=widths, k=k, fast_reduce=True, budget=1, flags=only)
+            self.assertEqual([winner["config"]["route"] for winner in winners], [route] * 2)
+            ranks = Ranks(self, 1, nccl=True)
+            for n in widths:
+                (x,), (w,), (y,) = self.operands(ranks, m, n, k)
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph):
+                    warptune.gemm_reduce_scatter(x, w, ranks.groups[0], out=y, fast_reduce=True)
+                for _ in range(3):
+                    x.copy_(random(m, k))
+                    graph.replay()
+                    self.assert_equal([y], scattered([x.float() @ w.float().T], torch.bfloat16))
+                del graph
+
     def test_processes(self) -> None:
         """Two over CUDA IPC, and one on PyTorch's symmetric memory, which refuses two on a GPU."""
         program = str(Path(__file__).with_name("collective_rank.py"))
