@@ -20,11 +20,14 @@ int nccl_type(Dtype dtype) {
 
 }  // namespace
 
-void Nccl::check(int result, const char* call) {
-  if (result == 0) return;
+std::string Nccl::describe(int result) {
   const SharedLibrary& library = nccl().library;
-  fail(ErrorKind::kCuda, "{} failed: {}. {}", call, library.symbol<const char* (*)(int)>("ncclGetErrorString")(result),
-       library.symbol<const char* (*)(NcclCommunicator*)>("ncclGetLastError")(nullptr));
+  return fmt::format("{}. {}", library.symbol<const char* (*)(int)>("ncclGetErrorString")(result),
+                     library.symbol<const char* (*)(NcclCommunicator*)>("ncclGetLastError")(nullptr));
+}
+
+void Nccl::check(int result, const char* call) {
+  if (result != 0) fail(ErrorKind::kCuda, "{} failed: {}", call, describe(result));
 }
 
 const Nccl& nccl() {

@@ -42,6 +42,7 @@ struct Nccl {
   Function<const void*, void*, std::size_t, int, int, NcclCommunicator*, CUstream> reduce_scatter =
       find<const void*, void*, std::size_t, int, int, NcclCommunicator*, CUstream>("ncclReduceScatter");
 
+  static std::string describe(int result);
   static void check(int result, const char* call);
 };
 

@@ -2,7 +2,7 @@
 
 #include "kernels/problem.hpp"
 
-// The options of a collective operation that its group sets. As options, they key its winners.
+// What a group adds to the problems of a collective operation, and so to the keys of its winners.
 namespace wt {
 
 inline constexpr const char* kPeersHeader = "common/peers.cuh";
@@ -18,9 +18,11 @@ struct GroupOptions {
   int ranks = 1;
   Topology topology = Topology::kSharedGpu;
   NcclSupport nccl = NcclSupport::kAbsent;
+  int nccl_version = 0;  // as ncclGetVersion gives it
 };
 
-Options with_group(const Operation& operation, Options options, const GroupOptions& group);
+// NCCL's version is the last dimension, and not an option, so that a winner still serves under another version.
+Problem with_group(const Operation& operation, Problem problem, const GroupOptions& group);
 int ranks_of(const Operation& operation, const Options& options);
 
 // The first requirement of a route that the options break, if any.

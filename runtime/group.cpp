@@ -11,9 +11,10 @@
 namespace wt {
 namespace {
 
-// As in common/peers.cuh. A status is one of these, then a byte for the rank that noticed, and one for the other.
+// As in common/peers.cuh. A status is one of these, then a byte for the rank that noticed, and one for the other
+// rank or for NCCL's result.
 constexpr std::int64_t kHeaderBytes = 4096;
-enum Failure : unsigned { kIsLate = 1, kDiffers = 2, kStreamIsStuck = 3 };
+enum Failure : unsigned { kIsLate = 1, kDiffers = 2, kStreamIsStuck = 3, kNcclFailed = 4 };
 
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 36;
 constexpr double kMaxTimeoutSeconds = 86400;
@@ -117,28 +118,35 @@ void Group::check() const {
   const unsigned witness = word >> 8 & 0xff;
   const unsigned other = word & 0xff;
   const double seconds = settings_.timeout.count();
-  fail(ErrorKind::kCuda, "the group has failed: {}",
-       word >> 16 == kIsLate
-           ? fmt::format("rank {} timed out after {} s of waiting for rank {}", witness, seconds, other)
-       : word >> 16 == kDiffers
-           ? fmt::format("ranks {} and {} made a call with different shapes or options", witness, other)
-           : fmt::format("rank {} timed out after {} s of waiting for its stream", witness, 2 * seconds));
+  const auto report = [](const std::string& cause) { fail(ErrorKind::kCuda, "the group has failed: {}", cause); };
+  switch (word >> 16) {
+    case kIsLate:
+      return report(fmt::format("rank {} timed out after {} s of waiting for rank {}", witness, seconds, other));
+    case kDiffers:
+      return report(fmt::format("ranks {} and {} made a call with different shapes or options", witness, other));
+    case kNcclFailed:
+      return report(fmt::format("NCCL failed on rank {}: {}", witness, Nccl::describe(static_cast<int>(other))));
+    default: return report(fmt::format("rank {} timed out after {} s of waiting for its stream", witness, 2 * seconds));
+  }
 }
 
 // A kernel's own time-out names the late rank, so it gets the first chance.
 void Group::wait(CUstream stream) {
   const auto deadline = std::chrono::steady_clock::now() + 2 * settings_.timeout;
+  // NCCL's kernels may wait without end after a failure, so its communicator is aborted.
+  const auto give_up = [&](Failure kind, unsigned detail) {
+    status() = kind << 16 | rank_ << 8 | detail;
+    nccl_.abort();
+    check();
+  };
   CUresult result = CUDA_SUCCESS;
   while ((result = driver().cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY) {
-    nccl_.check();
-    if (std::chrono::steady_clock::now() > deadline) {
-      status() = kStreamIsStuck << 16 | rank_ << 8;
-      nccl_.abort();
-      check();
-    }
+    if (const int failure = nccl_.failure()) give_up(kNcclFailed, failure);
+    if (std::chrono::steady_clock::now() > deadline) give_up(kStreamIsStuck, 0);
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   check_cuda(result, "cuStreamQuery");
+  if (const int failure = nccl_.failure()) give_up(kNcclFailed, failure);
   check();
 }
 

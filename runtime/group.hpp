@@ -25,7 +25,7 @@ class Group {
   // Of each rank's buffer.
   static std::int64_t buffer_bytes(std::int64_t bytes);
 
-  [[nodiscard]] GroupOptions options() const { return {count_, memory_.topology(), nccl_.support()}; }
+  [[nodiscard]] GroupOptions options() const { return {count_, memory_.topology(), nccl_.support(), nccl_.version()}; }
   [[nodiscard]] const PeerMemory& memory() const { return memory_; }
   [[nodiscard]] const NcclLink& nccl() const { return nccl_; }
 

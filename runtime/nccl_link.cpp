@@ -32,10 +32,11 @@ void NcclLink::connect(const Ranks& ranks, std::size_t bytes) {
     obstacle_ = "the ranks have different versions of NCCL";
     return;
   }
-  version_ = fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
   id = ranks.gather(id)[0];
   obstacle_ = ranks.attempt([&] { nccl().init_rank(&communicator_, ranks.count, id, ranks.rank); });
-  if (obstacle_.empty()) support_ = NcclSupport::kOrdinary;
+  if (!obstacle_.empty()) return abort();  // this rank may have its communicator all the same
+  support_ = NcclSupport::kOrdinary;
+  version_ = version;
 }
 
 // One window holds both the partials and the sums, at the same offsets on every rank.
@@ -58,10 +59,10 @@ void NcclLink::register_window(const Ranks& ranks, std::size_t bytes) {
   if (obstacle_.empty()) support_ = NcclSupport::kSymmetric;
 }
 
-void NcclLink::check() const {
+int NcclLink::failure() const {
   int result = 0;
   if (communicator_ != nullptr) nccl().get_async_error(communicator_, &result);
-  Nccl::check(result, "NCCL's communicator");
+  return result;
 }
 
 // ncclCommAbort ends the kernels at once, but returns only when no graph holds one, and so it gets a thread.

@@ -17,15 +17,15 @@ class NcclLink {
   [[nodiscard]] NcclSupport support() const { return support_; }
   // Why that is no higher.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
-  // Such as "2.28.9", or nothing.
-  [[nodiscard]] const std::string& version() const { return version_; }
+  // Such as 22809 for 2.28.9, or 0 without a communicator.
+  [[nodiscard]] int version() const { return version_; }
 
   [[nodiscard]] NcclCommunicator* communicator() const { return communicator_; }
   [[nodiscard]] void* ordinary() const { return ordinary_.get(); }
   [[nodiscard]] void* symmetric() const { return symmetric_.get(); }
 
-  // Throws if the communicator has failed.
-  void check() const;
+  // The communicator's failure, as an ncclResult_t, or 0.
+  [[nodiscard]] int failure() const;
   // Ends any of its kernels that still wait. Nothing may use it afterwards.
   void abort();
 
@@ -34,7 +34,8 @@ class NcclLink {
   void register_window(const Ranks& ranks, std::size_t bytes);
 
   NcclSupport support_ = NcclSupport::kAbsent;
-  std::string obstacle_, version_;
+  std::string obstacle_;
+  int version_ = 0;
   NcclCommunicator* communicator_ = nullptr;
   NcclWindow* window_ = nullptr;
   int (*deregister_)(NcclCommunicator*, NcclWindow*) = nullptr;

@@ -53,7 +53,7 @@ Table check_entries(const Table& table, const Operation& operation, const Gpu& g
 
 Options options_in(const Group* group, const Operation& operation, std::string_view text) {
   const Options options = parse_options(operation, text);
-  if (group != nullptr) return with_group(operation, options, group->options());
+  if (group != nullptr) return with_group(operation, {.options = options}, group->options()).options;
   if (operation.collective) reject("{} is a collective operation, so it must be prepared by a group", operation.name);
   return options;
 }
@@ -82,7 +82,11 @@ PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, 
       group_bytes_(
           operation_->collective.value_or(Collective()).bytes.given(option_values(options_, Gpu()), option_slots())),
       miss_source_(MissSource::of(*operation_, options_)),
-      binder_(*operation_, options_) {}
+      binder_(*operation_, options_) {
+  if (group_)
+    nccl_version_ =
+        with_group(*operation_, {.options = options_}, group_->options()).dimensions[operation_->dimensions.size() - 1];
+}
 
 std::unique_ptr<const PreparedOperation> PreparedOperation::moved_to(const std::shared_ptr<const Table>& table) const {
   // A folder is not read again, and an operation that only the old table had goes on with its defaults.
@@ -99,8 +103,7 @@ void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUs
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  Dispatcher::Kernel& kernel = dispatcher.choose(call);
-  if (group_) group_->bind(*operation_, group_bytes_(call), identity_, call);
+  Dispatcher::Kernel& kernel = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
   if (MissCounter* misses = active_miss_counter(); misses != nullptr && !group_ && dispatcher.is_miss(kernel, call))
     misses->count(miss_source_, call, is_capturing(stream));
   const LaunchPlan& plan = dispatcher.load(kernel, call);
@@ -115,10 +118,16 @@ warptune_selection PreparedOperation::select(std::span<const warptune_argument> 
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  Dispatcher::Kernel& kernel = dispatcher.choose(call);
-  if (group_) group_->bind(*operation_, group_bytes_(call), identity_, call);
+  Dispatcher::Kernel& kernel = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
   dispatcher.load(kernel, call);
   return dispatcher.describe(kernel, call);
+}
+
+Dispatcher::Kernel& PreparedOperation::choose_in_group(Dispatcher& dispatcher, Values& call) const {
+  call[slot::dimension(operation_->dimensions.size() - 1)] = nccl_version_;
+  Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  group_->bind(*operation_, group_bytes_(call), identity_, call);
+  return kernel;
 }
 
 Dispatcher& PreparedOperation::current_dispatcher(std::span<const warptune_argument> arguments) const {

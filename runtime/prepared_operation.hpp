@@ -37,6 +37,7 @@ class PreparedOperation {
   PreparedOperation(const std::shared_ptr<const Table>& table, OperationPtr operation, std::string_view word,
                     std::string_view options, std::shared_ptr<const Group> group = nullptr);
 
+  Dispatcher::Kernel& choose_in_group(Dispatcher& dispatcher, Values& call) const;
   Dispatcher& current_dispatcher(std::span<const warptune_argument> arguments) const;
   Dispatcher& create_dispatcher(CUdevice ordinal) const;
 
@@ -46,6 +47,7 @@ class PreparedOperation {
   std::shared_ptr<const Group> group_;
   Options options_;
   std::uint64_t identity_;  // of the revision and the options, for the other ranks
+  std::int64_t nccl_version_ = 0;
   Formula group_bytes_;
   const MissSource& miss_source_;
   Binder binder_;

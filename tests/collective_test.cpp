@@ -116,6 +116,23 @@ TEST_CASE("collective: tables are keyed by ranks and topology and must agree") {
   CHECK(occurrences(run.err, "ranks 0 and 1 have different tables") == 2);
 }
 
+TEST_CASE("collective: a winner serves under another NCCL but is exact only under its own") {
+  const Sandbox box;
+  const std::string problem =
+      " gemm_reduce_scatter m=8 n=64 k=64 ranks=2 topology=pcie fast_reduce=true nccl=ordinary --gpu a100 "
+      "nccl_version=";
+  box.run("warptune tune" + problem + "22705");
+  CHECK_THAT(box.run("warptune lookup" + problem + "22705").out, has("exact"));
+  CHECK_THAT(box.run("warptune lookup" + problem + "22809").out, has("nearby") && has("nccl_version=22705"));
+  const GroupOptions group{2, Topology::kPcie, NcclSupport::kOrdinary, 22809};
+  const auto in_group = [&](const std::string& text) {
+    return problem_text(collective(),
+                        with_group(collective(), parse_problem(collective(), text, Missing::kIsExample), group));
+  };
+  CHECK_THAT(in_group("fast_reduce=true"), has("nccl_version=22809"));
+  CHECK_THAT(in_group("nccl_version=1"), has("nccl_version=0") && has("nccl=absent"));
+}
+
 TEST_CASE("collective: odd problems match the reference on 2 to 8 ranks", "[gpu]") {
   require_gpu(89);
   const std::string problem =
@@ -147,6 +164,7 @@ TEST_CASE("collective: NCCL's routes match the reference", "[gpu]") {
   CHECK_THAT(run.err, !has("rejected"));
   for (const Json& row : run.json()) {
     if (row["problem"]["nccl"] == "absent") skip("needs NCCL");
+    CHECK(row["problem"]["nccl_version"] > 20000);
     CHECK(row["routes"][1].contains("time_us"));
     CHECK(row["routes"][2].contains("time_us") == (row["problem"]["nccl"] == "symmetric"));
   }

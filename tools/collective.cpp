@@ -41,6 +41,7 @@ class Watchdog {
 
 Json machine_json(const CollectiveTuner& tuner) {
   const Group& group = tuner.group();
+  const int nccl = group.nccl().version();
   int driver_version = 0;
   WT_CUDA(cuDriverGetVersion(&driver_version));
   return {{"gpu", tuner.gpu().name},
@@ -49,7 +50,7 @@ Json machine_json(const CollectiveTuner& tuner) {
           {"warptune", WARPTUNE_VERSION},
           {"CUDA driver", fmt::format("{}.{}", driver_version / 1000, driver_version % 1000 / 10)},
           {"compiler", compiler_version()},
-          {"NCCL", group.nccl().version()},
+          {"NCCL", nccl > 0 ? fmt::format("{}.{}.{}", nccl / 10000, nccl / 100 % 100, nccl % 100) : ""},
           {"limit on peers", group.memory().obstacle()},
           {"limit on NCCL", group.nccl().obstacle()}};
 }

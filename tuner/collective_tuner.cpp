@@ -54,7 +54,7 @@ CollectiveTuner::CollectiveTuner(const Ranks& ranks, Store& store, const Table& 
   GroupSettings wanted{.bytes = 1, .timeout = settings_.deadline};
   for (const Task& task : tasks) {
     const Collective collective = task.operation->collective.value_or(Collective());
-    const Problem problem{task.problem.dimensions, with_group(*task.operation, task.problem.options, {ranks.count})};
+    const Problem problem = with_group(*task.operation, task.problem, {ranks.count});
     const Values values = problem_values(*task.operation, problem, gpu_);
     wanted.bytes = std::max(wanted.bytes, collective.bytes(values));
     wanted.uses_nccl |= collective.uses_nccl(values) != 0;
@@ -75,7 +75,9 @@ std::vector<Config> CollectiveTuner::incumbents(const Operation& operation, cons
   std::vector<Config> configs;
   for (const Winner* winner : winners_for(table_.winners, operation, problem.options, gpu_)) {
     try {
-      if (winner->problem == problem_text(operation, problem))
+      if (winner->is_fallback) continue;
+      // A winner under another version of NCCL is as good a start.
+      if (with_group(operation, parse_problem(operation, winner->problem), group_->options()) == problem)
         configs.push_back(parse_config(operation, winner->template_name, winner->config, &values));
     } catch (const Error&) {
       continue;  // it is no longer offered
@@ -86,7 +88,7 @@ std::vector<Config> CollectiveTuner::incumbents(const Operation& operation, cons
 
 CollectiveTuner::Tuned CollectiveTuner::tune(const Task& task) {
   const Operation& operation = *task.operation;
-  const Problem problem{task.problem.dimensions, with_group(operation, task.problem.options, group_->options())};
+  const Problem problem = with_group(operation, task.problem, group_->options());
   check_problem(operation, problem, gpu_);
   const Values values = problem_values(operation, problem, gpu_);
   RankBench bench(ranks_, *group_, *harness_, operation, values,

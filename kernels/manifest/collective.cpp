@@ -8,6 +8,7 @@ namespace wt {
 namespace {
 
 constexpr std::size_t kGroupOptions = 3;
+constexpr std::int64_t kMaxNcclVersion = 999999;
 
 void add_option(const ManifestNode& node, Option option, Operation& operation, Scope& scope) {
   option.default_value = Formula(option.choices[0].value);
@@ -29,6 +30,10 @@ std::vector<Choice> named_choices(const ManifestNode& node, std::span<const char
 void declare_group(const ManifestNode& node, Operation& operation, Scope& scope) {
   if (operation.options.size() + kGroupOptions > kMaxOptions)
     node.complain(fmt::format("a collective operation may have {} options at most", kMaxOptions - kGroupOptions));
+  if (operation.dimensions.size() >= kMaxDimensions)
+    node.complain(fmt::format("a collective operation may have {} dimensions at most", kMaxDimensions - 1));
+  node.declare(scope, "nccl_version", Formula::of_slot(slot::dimension(operation.dimensions.size())));
+  operation.dimensions.push_back({"nccl_version", 0, kMaxNcclVersion, LookupRole::kNearest, Formula(0)});
   Option ranks{.name = "ranks"};
   for (std::int64_t count = 1; count <= std::int64_t{kMaxPeers}; ++count)
     ranks.choices.push_back({std::to_string(count), count});
@@ -92,17 +97,20 @@ NcclStep read_nccl_step(const ManifestNode& node, Scope scope, std::size_t befor
           node["count"].placed_formula(scope), node["dtype"].placed_formula(scope)};
 }
 
-Options with_group(const Operation& operation, Options options, const GroupOptions& group) {
+Problem with_group(const Operation& operation, Problem problem, const GroupOptions& group) {
   if (!operation.collective) reject("{} is not a collective operation", operation.name);
   const std::size_t first = operation.options.size() - kGroupOptions;
   const auto set = [&](std::size_t option, auto choice) {
-    options[first + option] = operation.options[first + option].choices.at(static_cast<std::size_t>(choice)).value;
+    problem.options[first + option] =
+        operation.options[first + option].choices.at(static_cast<std::size_t>(choice)).value;
   };
   set(0, group.ranks - 1);
   set(1, group.topology);
   // Where NCCL cannot matter, groups with and without it share their winners.
-  set(2, operation.collective->uses_nccl(option_values(options, Gpu())) != 0 ? group.nccl : NcclSupport::kAbsent);
-  return options;
+  const bool uses_nccl = operation.collective->uses_nccl(option_values(problem.options, Gpu())) != 0;
+  set(2, uses_nccl ? group.nccl : NcclSupport::kAbsent);
+  problem.dimensions[operation.dimensions.size() - 1] = uses_nccl ? group.nccl_version : 0;
+  return problem;
 }
 
 int ranks_of(const Operation& operation, const Options& options) {
