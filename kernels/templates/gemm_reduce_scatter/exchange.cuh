@@ -12,17 +12,14 @@ class Exchange {
   // A warp's 16 rows from `top`, which lie in the first `count` of `staged`.
   template <class Staged>
   __device__ static void send(const Arguments& args, const Tile& tile, int top, int left, int count, Staged& staged) {
-    constexpr unsigned kRowPacks = staged_pieces * piece_columns / kPackColumns;
-    const unsigned lane = threadIdx.x % 32;
-    const int width = min(count * piece_columns, padded_columns(args) - left);
-    char* const row_of_lane = partial_row(args, top + lane % 16);
+    const int width = min(count * piece_columns, padded_columns(args) - left), end = min(top + 16, tile.end_row);
     __syncwarp();
-#pragma unroll(holds ? 2 : 4)
-    for (unsigned first = 0; first < 16 * kRowPacks; first += 32) {
-      const int row = (first + lane) / kRowPacks, column = (first + lane) % kRowPacks * kPackColumns;
-      char* const to = reinterpret_cast<char*>(__shfl_sync(~0u, uint64(row_of_lane), row));
-      const uint4 values = staged[column / piece_columns].chunk(row, column % piece_columns / kPackColumns);
-      if (tile.stores(top + row) && column < width) send_partial(to + partial_offset(args, left + column), values);
+#pragma unroll 1
+    for (int first = max(top, tile.first_row); first < end;) {
+      const int stop = min(end, (owner_of(args, first) + 1) * rows_of_a_rank(args));
+      send_rows(args, partial_row(args, first) - (first - top) * partial_pitch(args), first - top, stop - top, left,
+                width, staged);
+      first = stop;
     }
   }
 
@@ -42,5 +39,31 @@ class Exchange {
   }
 
  private:
+  // Rows `first` to `end` of the 16, which have one owner. The tensor cores soon wait for this warp, so it reads
+  // several packs at once.
+  template <class Staged>
+  __device__ static void send_rows(const Arguments& args, char* top, int first, int end, int left, int width,
+                                   Staged& staged) {
+    constexpr unsigned kRowPacks = staged_pieces * piece_columns / kPackColumns, kLanePacks = ceil_div(kRowPacks, 2u);
+    const auto for_each_pack = [](unsigned start, auto action) {
+#pragma unroll
+      for (unsigned i = 0; i < min(4u, kLanePacks - start); ++i) {
+        const unsigned pack = (start + i) * 32 + threadIdx.x % 32;
+        if (kRowPacks % 2 == 0 || pack < 16 * kRowPacks) action(i, pack / kRowPacks, pack % kRowPacks * kPackColumns);
+      }
+    };
+#pragma unroll
+    for (unsigned start = 0; start < kLanePacks; start += 4) {
+      uint4 values[4];
+      for_each_pack(start, [&](int i, unsigned row, unsigned column) {
+        values[i] = staged[column / piece_columns].chunk(row, column % piece_columns / kPackColumns);
+      });
+      for_each_pack(start, [&](int i, int row, int column) {
+        char* const to = top + partial_offset(args, left + column) + row * partial_pitch(args);
+        if (row >= first && row < end && column < width) send_partial(to, values[i]);
+      });
+    }
+  }
+
   unsigned taken_;  // of this block's pieces
 };

@@ -52,29 +52,30 @@ class Inbox {
 #pragma unroll
     for (int i = 0; i < kPieces; ++i) is_due[i] = OutputPlace(args_, first + i * step).has_partials(args_);
     float sums[kPieces][kPackColumns] = {};
-#pragma unroll(kPieces > 1 || ranks % kRanksAtOnce != 0 ? ranks : 1)
-    for (int first_rank = 0; first_rank < ranks; first_rank += kRanksAtOnce) {
-      const auto for_each_due = [&](auto action) {
 #pragma unroll
-        for (int load = 0; load < kPieces * kRanksAtOnce; ++load) {
-          const int i = load / kRanksAtOnce, j = load % kRanksAtOnce;
-          if (is_due[i] && (ranks % kRanksAtOnce == 0 || first_rank + j < ranks))
-            action(i, j, (first + i * step) * ranks + first_rank + j);
+    for (int first_rank = 0; first_rank < ranks; first_rank += kRanksAtOnce) {
+      const auto for_each_partial = [&](auto action) {
+#pragma unroll
+        for (int i = 0; i < kPieces; ++i) {
+          char* const piece = place_of(i == 0 || is_due[i] ? first + i * step : first);
+#pragma unroll
+          for (int j = 0; j < min(kRanksAtOnce, int(ranks) - first_rank); ++j)
+            action(i, j, piece + (first_rank + j) * piece_bytes);
         }
       };
-      Words words[kPieces][kRanksAtOnce] = {};
-      // While some have not come, only one is watched, which spares L2.
-      for (bool goes_on = is_in_step_; goes_on;) {
-        for_each_due([&](int i, int j, unsigned partial) { words[i][j] = load_shared_by_gpus<4>(place_of(partial)); });
-        unsigned late = ~0u;
-        for_each_due([&](int i, int j, unsigned partial) { late = is_whole(words[i][j]) ? late : partial; });
-        if (late == ~0u) break;
-#pragma unroll
-        for (int load = 0; load < kPieces * kRanksAtOnce; ++load) words[load / kRanksAtOnce][load % kRanksAtOnce] = {};
-        goes_on = call_.wait_for(late % ranks, [&] { return is_whole(load_shared_by_gpus<4>(place_of(late))); });
+      Words words[kPieces][kRanksAtOnce];
+      for (bool goes_on = is_in_step_;;) {
+        for_each_partial([&](int i, int j, char* place) { words[i][j] = load_shared_by_gpus<4>(place); });
+        int late = -1;
+        for_each_partial(
+            [&](int i, int j, char*) { late = is_due[i] && !is_whole(words[i][j]) ? i * 8 + first_rank + j : late; });
+        if (late < 0 || !goes_on) break;
+        // While some have not come, only one is watched, which spares L2.
+        const char* watched = place_of(first + late / 8u * step) + late % 8u * piece_bytes;
+        goes_on = call_.wait_for(late % 8u, [&] { return is_whole(load_shared_by_gpus<4>(watched)); });
       }
-      for_each_due([&](int i, int j, unsigned partial) {
-        __stcs(reinterpret_cast<uint4*>(place_of(partial)), {});  // the next use is two calls away
+      for_each_partial([&](int i, int j, char* place) {
+        if (is_due[i]) __stcs(reinterpret_cast<uint4*>(place), {});  // the next use is two calls away
         const unsigned* word = words[i][j].element;
         const OutputPack values = {~word[0], ~word[1], ~word[2], ~word[3]};
 #pragma unroll
@@ -83,7 +84,10 @@ class Inbox {
     }
 #pragma unroll
     for (int i = 0; i < kPieces; ++i) {
-      OutputPlace(args_, first + i * step).store(args_, OutputPack::of([&](int e) { return sums[i][e]; }));
+      OutputPack pack = OutputPack::of([&](int e) { return sums[i][e]; });
+#pragma unroll
+      for (unsigned& word : pack.word) word = !is_due[i] ? 0 : is_in_step_ ? word : ~0u;
+      OutputPlace(args_, first + i * step).store(args_, pack);
     }
   }
 
@@ -95,8 +99,8 @@ class Inbox {
     return min(min(words.element[0], words.element[1]), min(words.element[2], words.element[3])) != 0;
   }
 
-  __device__ char* place_of(unsigned partial) const {
-    char* place = call_.half(args_.peers.own) + threadIdx.x % 32 * 16 + uint64(partial) * piece_bytes;
+  __device__ char* place_of(unsigned piece) const {
+    char* place = call_.half(args_.peers.own) + threadIdx.x % 32 * 16 + uint64(piece) * (ranks * piece_bytes);
     __builtin_assume(__isGlobal(place));
     return place;
   }

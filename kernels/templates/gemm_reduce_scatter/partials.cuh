@@ -24,12 +24,24 @@ __device__ inline char* nccl_buffer(const Arguments& args) {
   return route == nccl_symmetric ? args.peers.symmetric : args.peers.ordinary;
 }
 
+__device__ inline unsigned owner_of(const Arguments& args, unsigned row) {
+  unsigned owner = 0;
+#pragma unroll
+  for (unsigned rank = 1; rank < ranks; ++rank) owner += row >= rank * rows_of_a_rank(args);
+  return owner;
+}
+
+// Between two rows of one owner.
+__device__ inline uint64 partial_pitch(const Arguments& args) {
+  return route == fused ? ranks * piece_bytes : padded_columns(args) * sizeof(Element<out>);
+}
+
 // Must follow wait_for_previous_kernel.
 __device__ inline char* partial_row(const Arguments& args, unsigned row) {
-  if (route != fused) return nccl_buffer(args) + uint64(row) * padded_columns(args) * sizeof(Element<out>);
-  const unsigned rows = rows_of_a_rank(args), owner = min(row / rows, ranks - 1u);
-  return PeerCall(args.peers).half(args.peers.buffers[owner]) +
-         (uint64(row - owner * rows) * ranks + args.peers.rank) * piece_bytes;
+  if (route != fused) return nccl_buffer(args) + row * partial_pitch(args);
+  const unsigned owner = owner_of(args, row);
+  return PeerCall(args.peers).half(args.peers.buffers[owner]) + args.peers.rank * piece_bytes +
+         (row - owner * rows_of_a_rank(args)) * partial_pitch(args);
 }
 
 // From a row's start.
@@ -44,8 +56,9 @@ __device__ void send_partial(char* to, Values values) {
   __builtin_assume(__isGlobal(to));
   if constexpr (route == fused) {
     auto words = reinterpret_cast<Vector<unsigned, sizeof(Values) / 4>&>(values);
+    // Rounding to 16 bits gives no NaN but 0x7fff.
 #pragma unroll
-    for (unsigned& word : words.element) word = max(~word, 1u);
+    for (unsigned& word : words.element) word = out == fp32 ? max(~word, 1u) : ~word;
     store_shared_by_gpus(to, words);
   } else {
     *reinterpret_cast<Values*>(to) = values;
