@@ -1,3 +1,6 @@
+#include <netinet/in.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -24,6 +27,16 @@ Values values_of(const std::string& text) {
 // Starts `command` for each of `ranks`, with $r as its number, as a launcher with these variables would.
 std::string launched(const std::string& ranks, const std::string& variables, const std::string& command) {
   return fmt::format("for r in {}; do {} SLURM_JOB_ID=$$ {} & done; wait", ranks, variables, command);
+}
+
+int free_port() {
+  const int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  REQUIRE(bind(descriptor, reinterpret_cast<sockaddr*>(&address), size) == 0);
+  getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &size);
+  close(descriptor);
+  return ntohs(address.sin_port);
 }
 
 std::size_t occurrences(const std::string& text, const std::string& part) {
@@ -101,6 +114,18 @@ TEST_CASE("collective: ranks that differ or never come end the run") {
   const Run late = box.shell(launched("0 2", variables, tune + "m=1 --timeout 0.3"));
   CHECK(occurrences(late.err, "timed out after 0.3 s of waiting for rank") == 2);
   CHECK_THAT(late.err, has("waiting for rank 1"));
+}
+
+TEST_CASE("collective: ranks meet on a port that other programs try too") {
+  const Run run = Sandbox().shell(fmt::format(R"(
+    tune() {{ RANK=$1 WORLD_SIZE=2 warptune tune gemm_reduce_scatter m=$((1 + $1)) n=64 k=64 --rendezvous 127.0.0.1:{0}; }}
+    tune 0 &
+    until exec 3<>/dev/tcp/127.0.0.1/{0} || ! kill -0 $!; do sleep 0.05; done 2>/dev/null
+    printf 'GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n' >&3
+    exec 4<>/dev/tcp/127.0.0.1/{0}; printf x >&4
+    tune 1; wait)",
+                                              free_port()));
+  CHECK(occurrences(run.err, "ranks 0 and 1 have different shapes") == 2);
 }
 
 TEST_CASE("collective: tables are keyed by ranks and topology and must agree") {

@@ -70,6 +70,22 @@ std::unique_ptr<Channel> adopt(int descriptor, const Address& address) {
   return channel;
 }
 
+// A rank's first bytes. Other programs may try the port too, so these have a fixed size, and must come at once.
+struct Hello {
+  std::array<char, 8> program{'w', 'a', 'r', 'p', 't', 'u', 'n', 'e'};
+  std::int64_t rank = 0, count = 0;
+
+  static std::optional<Hello> from(int descriptor) {
+    const timeval patience{2, 0};
+    const timeval none{};
+    Hello hello;
+    setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const bool is_whole = recv(descriptor, &hello, sizeof hello, MSG_WAITALL) == sizeof hello;
+    setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &none, sizeof none);
+    return is_whole && hello.program == Hello().program ? std::optional(hello) : std::nullopt;
+  }
+};
+
 // Rank 0 hears from each of the others, and answers with an error or else with what all have said.
 class Star {
  public:
@@ -131,21 +147,21 @@ class Star {
     const auto deadline = Clock::now() + timeout_;
     for (auto absent = channels_.end();
          (absent = std::find(channels_.begin() + 1, channels_.end(), nullptr)) != channels_.end();) {
-      if (!listener.wait(deadline - Clock::now())) time_out(absent - channels_.begin(), kHint);
-      auto channel = adopt(accept4(descriptor, nullptr, nullptr, SOCK_CLOEXEC), address);
-      const auto hello = channel->wait(deadline - Clock::now()) ? channel->receive() : std::nullopt;
-      if (!hello || hello->size() != 2) continue;
-      const std::int64_t other = parse_integer((*hello)[0]).value_or(0);
-      if ((*hello)[1] != std::to_string(channels_.size()) || other < 1 || other >= std::ssize(channels_) ||
-          channels_[other])
-        reject("rank {} of {} does not fit among these {} ranks", quote((*hello)[0]), quote((*hello)[1]),
-               channels_.size());
-      channels_[other] = std::move(channel);
+      if (Clock::now() > deadline || !listener.wait(deadline - Clock::now()))
+        time_out(absent - channels_.begin(), kHint);
+      const int accepted = accept4(descriptor, nullptr, nullptr, SOCK_CLOEXEC);
+      auto channel = adopt(accepted, address);
+      const auto hello = Hello::from(accepted);
+      if (!hello) continue;
+      if (hello->count != std::ssize(channels_) || hello->rank < 1 || hello->rank >= hello->count ||
+          channels_[hello->rank])
+        reject("rank {} of {} does not fit among these {} ranks", hello->rank, hello->count, channels_.size());
+      channels_[hello->rank] = std::move(channel);
     }
   }
 
   void reach_rank_zero(const Address& address) {
-    for (const auto deadline = Clock::now() + timeout_; !channels_[0];) {
+    for (const auto deadline = Clock::now() + timeout_;;) {
       const int descriptor = address.open();
       const timeval patience{1, 0};  // it bounds `connect` too
       const timeval none{};
@@ -153,14 +169,15 @@ class Star {
       if (connect(descriptor, address.get(), address.size) == 0) {
         setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof none);
         channels_[0] = adopt(descriptor, address);
-        continue;
+        const Hello hello{.rank = rank_, .count = std::ssize(channels_)};
+        send(descriptor, &hello, sizeof hello, MSG_NOSIGNAL);  // a failure shows in the first gather
+        return;
       }
       close(descriptor);
       check_interrupt();
       if (Clock::now() > deadline) time_out(0, kHint);
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
-    channels_[0]->send({std::to_string(rank_), std::to_string(channels_.size())});
   }
 
   static constexpr const char* kHint = " to start (ranks on several hosts need --rendezvous)";
