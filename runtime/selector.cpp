@@ -13,7 +13,7 @@ constexpr std::ptrdiff_t kSpreadFamilies = 8;
 
 // Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
 constexpr double kNear = 3;
-// Unless another of the family is expected to take less by this logarithm, as when its tiles would be half empty.
+// Unless another kernel is expected to take less by this logarithm, as when its tiles would be half empty.
 constexpr double kClearlyFaster = 0.2;
 
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
@@ -116,16 +116,13 @@ const Selector::Entry* Selector::select(Values& values) const {
       std::ranges::partition_point(families_, [&](Family family) { return precedes_family(family[0].key, key); }) -
       families_.begin();
 
+  Best nearest;
   Best best;
   if (place < count && !precedes_family(key, families_[place][0].key)) {
     const Family own = around(families_[place], key, kReachInOwnFamily);
-    Best nearest;
     consider(own, key, false, values, nearest);
     if (nearest.entry != nullptr && (!has_estimates_ || nearest.score <= 0)) return nearest.entry;
     if (has_estimates_) consider(own, key, true, values, best);
-    if (nearest.entry != nullptr && nearest.score <= kNear) {
-      return best.score + kClearlyFaster < expected_log_time(*nearest.entry, values) ? best.entry : nearest.entry;
-    }
   }
 
   // The families next to the call's place in the order, and some from all over it.
@@ -139,7 +136,9 @@ const Selector::Entry* Selector::select(Values& values) const {
   for (std::ptrdiff_t i = 0, taken = std::min(others, kSpreadFamilies); i < taken; ++i) {
     consider_family((end + i * others / taken) % count);
   }
-  return best.entry;
+  const bool trusts_nearest = nearest.entry != nullptr && nearest.score <= kNear &&
+                              expected_log_time(*nearest.entry, values) <= best.score + kClearlyFaster;
+  return trusts_nearest ? nearest.entry : best.entry;
 }
 
 }  // namespace wt

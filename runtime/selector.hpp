@@ -22,9 +22,9 @@ class Selector {
 
   Selector(const Operation& operation, const std::vector<Entry>& entries);
 
-  // The nearest entry with the same exact dimensions whose config can take the call. If that is far or there is none,
-  // the entry that is expected to be fastest. `values` describes the call with dense, aligned tensors; its parameters
-  // are overwritten.
+  // The nearest entry with the same exact dimensions whose config can take the call. If that is far, clearly slow or
+  // absent, the entry that is expected to be fastest. `values` describes the call with dense, aligned tensors; its
+  // parameters are overwritten.
   const Entry* select(Values& values) const;
 
   // Whether the two differ only in dimensions that lookup ignores.

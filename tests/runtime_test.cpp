@@ -261,6 +261,14 @@ TEST_CASE("the nearest winner is passed over where half of its blocks would have
     Values values = problem_values(gemm(), problem(m), h100());
     CHECK(selector.select(values)->id == id);
   }
+
+  Selector::Entry other_weights = entry(256, "tile_m=128 tile_n=128", 2);
+  other_weights.dimensions[2] = 4096;
+  const Selector wider(gemm(), {entry(512, "tile_m=256 tile_n=128", 1), other_weights});
+  for (const auto& [m, id] : {std::pair(200, 2U), std::pair(400, 1U)}) {
+    Values values = problem_values(gemm(), problem(m), h100());
+    CHECK(wider.select(values)->id == id);
+  }
 }
 
 TEST_CASE("estimates choose the default template and overrule a distant winner") {
