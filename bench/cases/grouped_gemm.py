@@ -1,6 +1,7 @@
 """grouped_gemm beside torch's grouped products, which have no block scales, and Triton."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -27,7 +28,7 @@ def _reference(x: Tensor, w: Tensor, offsets: Tensor, **scales: Tensor) -> Tenso
 
 def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
     m = groups * rows
-    arms: dict[str, Call | Arm] = {"warptune": warptune.grouped_gemm}
+    arms: dict[str, Call | Arm] = {"warptune": partial(warptune.grouped_gemm, even_groups=True)}
     if scales is None:
         arms["torch"] = lambda x, w, offsets: torch._grouped_mm(x, w.mT, offsets[1:])
     elif scales == "row":
@@ -35,7 +36,7 @@ def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
             x, w.mT, x_scale[:, 0], w_scale[..., 0], offsets[1:], out_dtype=torch.bfloat16
         )
     if k % 256 == 0:
-        arms["triton"] = triton_arm(rows, scales)  # it alone is told how large the groups are
+        arms["triton"] = triton_arm(rows, scales)
     if scales is None and (n % 8 or k % 8):  # which torch's grouped product refuses
         arms["torch"] = lambda x, w, offsets: (x.view(groups, rows, k) @ w.mT).flatten(0, 1)
     return Case(
@@ -46,7 +47,7 @@ def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
         ),
         reference=_reference,
         arms=arms,
-        problems=[{"op": "grouped_gemm", "m": m, "groups": groups, "n": n, "k": k, **problem(scales)}],
+        problems=[{"op": "grouped_gemm", "m": m, "groups": groups, "n": n, "k": k, "even_groups": "true", **problem(scales)}],
         bytes=(m + groups * n) * k * (1 if scales else 2) + 2 * m * n,
         flops=2 * m * n * k,
         in_l2=["x", "x_scale", "offsets"],

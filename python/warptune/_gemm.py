@@ -73,11 +73,12 @@ def grouped_gemm(
     fast_accumulate: bool = False,
     batch_invariant: bool = False,
     constant_weights: bool = False,
+    even_groups: bool = False,
 ) -> Tensor:
     """`gemm` of the rows `offsets[g]:offsets[g + 1]` of `x[m, k]` with `w[g]`, for each g of `w[groups, n, k]`.
 
     `offsets` is int32 and is read on the device. `w_scale` and `bias` have a leading axis of groups.
-    Rows that are in no group are not written.
+    Rows that are in no group are not written. `even_groups` picks a kernel that was tuned for groups of equal size.
     """
     return multiply("grouped_gemm", 3, **locals())
 

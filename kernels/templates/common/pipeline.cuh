@@ -24,14 +24,12 @@ struct RingCursor {
 template <int MaxStages>
 class Ring {
  public:
-  static constexpr int kMaxStages = MaxStages;
-
-  // One thread calls this, then Barrier::publish_init.
-  __device__ void init(int stages, int consumer_warps, int producer_threads = 1) {
+  // One thread calls this, then Barrier::publish_init. The counts are of arrivals.
+  __device__ void init(int stages, int consumers, int producers = 1) {
 #pragma unroll 2
     for (int stage = 0; stage < stages; ++stage) {
-      filled_[stage].init(producer_threads);
-      drained_[stage].init(consumer_warps);
+      filled_[stage].init(producers);
+      drained_[stage].init(consumers);
     }
   }
 
@@ -68,7 +66,7 @@ using Pipeline = Ring<32>;
 template <class Letter, unsigned Slots>
 class Mailbox {
  public:
-  __device__ void init(int reading_warps) { ring_.init(Slots, reading_warps, 32); }
+  __device__ void init(int reading_warps) { ring_.init(Slots, reading_warps * 32, 32); }
 
   __device__ Letter& blank(unsigned number) {
     ring_.wait_until_free(place(number));
@@ -79,10 +77,7 @@ class Mailbox {
 
   __device__ void wait(unsigned number) { ring_.wait(place(number)); }
   __device__ const Letter& operator[](unsigned number) const { return letters_[number % Slots]; }
-  __device__ void release(unsigned number) {
-    __syncwarp();
-    ring_.release(place(number));
-  }
+  __device__ void release(unsigned number) { ring_.drained(place(number)).arrive(); }
 
  private:
   __device__ static RingCursor place(unsigned number) { return {int(number % Slots), int(number / Slots)}; }

@@ -4,7 +4,7 @@
 #include "common/barrier.cuh"
 
 // L2 eviction policies, as `createpolicy.fractional` encodes them.
-enum class Eviction : uint64 { kNormal = 0x1000000000000000, kFirst = 0x12F0000000000000, kLast = 0x14F0000000000000 };
+enum class Eviction : uint64 { kNormal = 0x1000000000000000, kFirst = 0x12F0000000000000 };
 
 // Where a tile starts in a matrix, or in a stack of matrices.
 struct MatrixCorner {

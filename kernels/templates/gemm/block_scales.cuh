@@ -42,14 +42,20 @@ class BlockScales {
     }
   }
 
-  // A consumer takes a tile's blocks in order, and releases each.
+  // A consumer takes a tile's batches in order, and releases each.
+  __device__ const TileScales* take_batch() {
+    box_.wait(batch_);
+    return box_[batch_];
+  }
+  __device__ void release_batch() { box_.release(batch_++); }
+
+  // The same, a block at a time.
   __device__ const TileScales& take(unsigned block) {
-    if (block % kBatch == 0) box_.wait(batch_);
+    if (block % kBatch == 0) take_batch();
     return box_[batch_][block % kBatch];
   }
-
   __device__ void release(unsigned block, unsigned blocks) {
-    if (block % kBatch == kBatch - 1 || block == blocks - 1) box_.release(batch_++);
+    if (block % kBatch == kBatch - 1 || block == blocks - 1) release_batch();
   }
 
   // Another consumer takes these.

@@ -38,10 +38,16 @@ __device__ void produce(const Arguments& args, Shared& shared, const Work& work)
   // Before the wait, constant weights may go to shared memory, and any weights to L2.
   const int loaded = constant_weights ? min(args.stages, steps) : 0;
   int prefetched = min(loaded + ceil_div(args.prefetch_kb * 1024, kStageWeightBytes), steps);
+  if (elect_one()) {
 #pragma unroll 1
-  for (int step = 0; step < loaded; ++step) load_step(step, {step, 0});
+    for (int step = 0; step < loaded; ++step) load_step(step, {step, 0});
 #pragma unroll 1
-  for (int step = loaded; step < prefetched; ++step) prefetch_step(step);
+    for (int step = loaded; step < prefetched; ++step) prefetch_step(step);
+  }
+  __syncwarp();
+  if (split_k > 1) join_cluster();  // racecheck lets no warp join until all do
+  if (!elect_one()) return;
+
   // While the ring refills from L2, further prefetches keep DRAM busy.
   const int prefetch_end = min(prefetched + ceil_div(args.follow_kb * 1024, kStageWeightBytes), steps);
   wait_for_previous_kernel();
@@ -60,6 +66,7 @@ __device__ void produce(const Arguments& args, Shared& shared, const Work& work)
 }
 
 __device__ void fetch_scales(const Arguments& args, Shared& shared, const Work& work) {
+  if (split_k > 1) join_cluster();
   wait_for_previous_kernel();
   BlockScales(shared.scales).fetch(args, work.tile, work.steps.first * stage_blocks, work.steps.count * stage_blocks);
   wait_for_all_copies();
@@ -89,7 +96,7 @@ extern "C" __global__ void __launch_bounds__(threads) decode(const __grid_consta
     consume(args, shared, work, cluster);
   } else if (block_scales && warp > consumer_warps) {
     fetch_scales(args, shared, work);
-  } else if (elect_one()) {
+  } else {
     produce(args, shared, work);
   }
 }

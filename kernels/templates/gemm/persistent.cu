@@ -80,7 +80,7 @@ __device__ void init_barriers(const Arguments& args, Shared& shared, Place place
   shared.pipeline.init(args.stages, kTileWarps * kPeers);
   shared.orders.init(kTileWarps);
   if (block_scales) shared.scales.init(kTileWarps);
-  if (pingpong) shared.turns[0].init(4), shared.turns[1].init(4);
+  shared.turns[0].init(4), shared.turns[1].init(4);
   if (split_k > 1) shared.ring_finished.init(kTileWarps);
   split_sum(args, shared, place).init();
   shared.exchange.init();
@@ -123,6 +123,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) persistent(const __grid_con
     if (warp >= 10) shared.exchange.collect<false>(args);
   } else {
     grow_registers<232>();
+    wait_for_previous_kernel();  // or its time would count against the barriers' deadline
     Consumer(args, shared, place).run();
     shared.exchange.collect<true>(args);
   }

@@ -26,6 +26,14 @@ struct Order {
 using SplitSum = ClusterSum<split_k, kTileWarps * slabs, kFragments>;
 using Sums = float4[slabs][kFragments];  // a slab is 64 rows of a warpgroup, 16 of each warp
 
+// Where in the tile a consumer warp's slab starts, and its own rows of that slab.
+__device__ int slab_top(unsigned warp, int slab) { return (pingpong ? 0 : warp / 4 * slabs * 64) + slab * 64; }
+__device__ int warp_top(unsigned warp, int slab) { return slab_top(warp, slab) + warp % 4 * 16; }
+
+// Keeps a value that all lanes share in a register. ptxas would work it out again at each step, while the tensor cores
+// wait.
+__device__ unsigned pinned(unsigned value) { return __shfl_sync(~0u, value, 0); }
+
 // From header_bytes on come the warps' outboxes, `stages` stages, and the inbox of the cluster's sum. A block that
 // splits K has only one tile, so its outboxes lie in its stages.
 struct Shared {
@@ -59,6 +67,7 @@ struct Place {
 
   // This block's number-th tile, or false past its last. The whole warp calls.
   __device__ bool find(const Arguments& args, unsigned number, Tile& tile) const {
+    if (split_k > 1 && number > 0) return false;  // offsets that do not rise can make more tiles than the grid has
     const unsigned index = blockIdx.x / cluster_blocks + number * (gridDim.x / cluster_blocks);
     return find_tile<cluster_m, cluster_n>(args, index, args.band, tile, down, across);
   }
