@@ -17,7 +17,8 @@ class DeviceScope {
   explicit DeviceScope(int device) {
     CUdevice current = 0;
     if (driver().cuCtxGetDevice(&current) == CUDA_SUCCESS && current == device) return;
-    WT_CUDA(cuCtxGetCurrent(&previous_.emplace()));
+    static const auto get_context = driver().library.symbol<decltype(&cuCtxGetCurrent)>("cuCtxGetCurrent");
+    check_cuda(get_context(&previous_.emplace()), "cuCtxGetCurrent");
     use_device(device);
   }
   ~DeviceScope() {
