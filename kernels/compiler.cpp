@@ -113,6 +113,7 @@ Cubin compile(const CompileJob& job) {
     const bool compiled = program.compile(job.arch, has_copy_hints);
     std::string log = program.log();
     if (!compiled) fail(ErrorKind::kCompile, "{}", from_first_error(log));
+    if (!has_copy_hints) log += "\nPerformance Loss: cp.async lost its cache hints, which ptxas would have broken";
     std::string image = program.image();
     if (!has_broken_copy(image)) return {job.key, compiler_version(), std::move(image), std::move(log)};
   }

@@ -12,6 +12,7 @@ import dataclasses
 import os
 import pathlib
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -209,6 +210,8 @@ def main() -> int:
     parser.add_argument("--cache", default=str(BUILD / "sweep.db"), help="keeps the cubins")
     parser.add_argument("--worker", default=str(BUILD / "bin" / "sweep_worker"))
     options = parser.parse_args()
+    if options.tools != ["plain"] and not options.compile_for and not shutil.which("compute-sanitizer"):
+        parser.error("compute-sanitizer is not on the PATH; it comes with the CUDA toolkit")
 
     templates: list[str] = []
     for word in options.operations or [""]:

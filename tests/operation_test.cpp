@@ -141,8 +141,10 @@ TEST_CASE("a hinted copy that ptxas would turn into an illegal instruction loses
           }
         }
       })";
-  CHECK_FALSE(has_broken_copy(compile({"copy", arch, "", "copy.cu", &files}).image));
+  const Cubin cubin = compile({"copy", arch, "", "copy.cu", &files});
+  CHECK_FALSE(has_broken_copy(cubin.image));
   if (compiler_version() == "nvrtc 13.0") {
+    CHECK_THAT(performance_warnings(cubin).at(0), has("lost its cache hints"));
     CHECK_THROWS_WITH(compile({"copy", arch, "#undef WITHOUT_COPY_HINTS\n", "copy.cu", &files}),
                       has("illegal instruction"));
   }
