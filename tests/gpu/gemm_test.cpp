@@ -26,6 +26,22 @@ TEST_CASE("gemm is right on empty and odd sizes", "[gpu]") {
   check_trials(rig, gemm(), trials, 2);
 }
 
+OperationPtr with_offsets(const std::string& offsets) {
+  return edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
+                "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
+}
+
+void check_configs(Rig& rig, const Operation& operation, const std::string& problem, const std::string& patterns) {
+  const auto bench = rig.bench(operation, problem);
+  const Values call = bench->call(0);
+  for (const ConfigPattern& pattern : parse_config_patterns(operation, patterns)) {
+    for (const Config& config : expand(operation, pattern, call)) {
+      INFO(config_text(operation, config));
+      CHECK_THAT(bench->verify(rig.launcher(operation, config, call)), Catch::Equals(""));
+    }
+  }
+}
+
 std::string random_options(std::mt19937& random) {
   const auto pick = [&](std::initializer_list<const char*> words) { return words.begin()[random() % words.size()]; };
   const auto flag = [&] { return pick({"false", "false", "true"}); };
@@ -122,10 +138,16 @@ TEST_CASE("grouped_gemm is right on random sizes and options and placements", "[
 TEST_CASE("grouped_gemm is right on empty and uneven groups and on offsets out of range", "[gpu]") {
   Rig rig(89);
   const std::string offsets = GENERATE("0, 0, 1, 1, 130", "0, 0, 0, 0, 0", "5, 9, 9, 77, 100", "-9, 3, 4, 900, 1000");
-  const auto fixed =
-      edited(*load_operation("grouped_gemm"), "reference.cu", "args.offsets(args.groups) = args.m;",
-             "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
-  check_trials(rig, *fixed, {{"m=130 groups=4 n=576 k=400 dtype=fp8 scales=block"}, {"m=0 groups=4 n=64 k=64"}}, 2);
+  check_trials(rig, *with_offsets(offsets),
+               {{"m=130 groups=4 n=576 k=400 dtype=fp8 scales=block"}, {"m=0 groups=4 n=64 k=64"}}, 2);
+}
+
+// All groups have the same weights here, so it does not matter which of them writes a row last.
+TEST_CASE("grouped_gemm stays within y when its offsets do not rise", "[gpu]") {
+  Rig rig(90);
+  const std::string offsets = GENERATE("0, 300, 0, 300, 0, 300", "0, 300, 100, -1, 200, 299");
+  check_configs(rig, *edited(*with_offsets(offsets), "op.toml", "w = { shape", "w = { uniform = [0.5, 0.5], shape"),
+                "m=300 groups=5 n=200 k=512", "persistent tile_n=64 split_k=1,2; decode split_k=2; general");
 }
 
 TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign", "[gpu]") {
@@ -141,16 +163,8 @@ TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign"
 
 TEST_CASE("gemm is accurate on long sums of one sign for every split", "[gpu]") {
   Rig rig(90);
-  const OperationPtr operation = with_inputs("[0.0, 448.0]");
-  const auto bench = rig.bench(*operation, "m=16 n=256 k=28672 dtype=fp8 out=fp32");
-  const Values call = bench->call(0);
-  for (const ConfigPattern& pattern :
-       parse_config_patterns(*operation, "decode split_k=*; persistent tile_n=64 split_k=*")) {
-    for (const Config& config : expand(*operation, pattern, call)) {
-      INFO(config_text(*operation, config));
-      CHECK_THAT(bench->verify(rig.launcher(*operation, config, call)), Catch::Equals(""));
-    }
-  }
+  check_configs(rig, *with_inputs("[0.0, 448.0]"), "m=16 n=256 k=28672 dtype=fp8 out=fp32",
+                "decode split_k=*; persistent tile_n=64 split_k=*");
 }
 
 TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element", "[gpu]") {

@@ -18,30 +18,6 @@ namespace {
 
 void say(const std::string& line) { std::cout << line + "\n" << std::flush; }
 
-struct Edit {
-  const char* file;
-  std::string_view from, to;
-};
-
-// racecheck does not follow two patterns that PTX allows, so it gets their plainer forms.
-constexpr std::array kRacecheckEdits{
-    // It hangs if a warp that arrives at the cluster's barrier, and never waits there, holds up those that do.
-    Edit{"decode.cu", "announce_to_cluster();", "announce_to_cluster(), join_cluster();"},
-    Edit{"decode_block.cuh", "if (split_k > 1) join_cluster();", ""},
-    // It does not see that one lane's arrival after __syncwarp stands for the warp.
-    Edit{"common/pipeline.cuh", "Slots, reading_warps, 32", "Slots, reading_warps * 32, 32"},
-    Edit{"common/pipeline.cuh", "ring_.release(place(number));", "ring_.drained(place(number)).arrive();"}};
-
-OperationPtr for_racecheck(const Operation& operation) {
-  SourceFiles files = operation.files;
-  for (const auto& [file, from, to] : kRacecheckEdits) {
-    const auto text = files.find(file);
-    const std::size_t at = text == files.end() ? std::string::npos : text->second.find(from);
-    if (at != std::string::npos) text->second.replace(at, from.size(), to);
-  }
-  return parse_operation(operation.name, files);
-}
-
 class Worker {
  public:
   Worker(std::string tool, const fs::path& cache, Gpu gpu)
@@ -60,7 +36,7 @@ class Worker {
     SampleSize size{};
     while (std::cin >> name >> template_name >> seed >> kind >> size.shapes >> size.most_bytes >> size.most_flops) {
       OperationPtr& operation = operations_[name];
-      if (!operation) operation = tool_ == "racecheck" ? for_racecheck(*load_operation(name)) : load_operation(name);
+      if (!operation) operation = load_operation(name);
       const auto index = index_of(operation->templates, template_name);
       if (!index) reject("{} has no template {}", name, template_name);
       const std::uint64_t own_seed = hash_bytes(operation->name + template_name + seed);
