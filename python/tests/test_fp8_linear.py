@@ -111,3 +111,10 @@ class Fp8LinearTest(GpuCase):
         with torch.inference_mode():
             layer = torch.nn.Linear(16, 16, device="cuda", dtype=torch.float16)
         self.assertIn("inference mode", warptune.patch(layer, dtype="fp8").skipped[""])
+
+    def test_optimizers_keep_their_foreach_kernels(self) -> None:
+        self.layer(self.x).sum().backward()
+        with mock.patch("torch._foreach_add_", wraps=torch._foreach_add_) as add:
+            torch.optim.SGD(self.layer.parameters(), lr=0.1).step()
+        add.assert_called()
+        self.assert_is_fp8_of_the_layer(self.layer(self.x))

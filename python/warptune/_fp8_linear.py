@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from warptune._gemm import gemm, gemm_gradients
-from warptune._linear import Linear, Shortcut, suits_gemm
+from warptune._gemm import gemm_gradients
+from warptune._linear import Linear, Operands, Shortcut, computed_ahead, is_usual_call, multiply, takes
 from warptune._quantize import quantize_fp8
 from warptune._torch import WatchedParameter, refuse_tangents
 
@@ -17,11 +17,15 @@ from warptune._torch import WatchedParameter, refuse_tangents
 class Fp8Linear(Linear):
     """Quantises each row of its input on every call, and each row of its weight whenever that has changed."""
 
+    constant_weights = True  # only `quantize_rows` writes the copy
+
     def __init__(self, *positional: Any, **named: Any) -> None:
         super().__init__(*positional, **named)
         self.quantize()
 
     def forward(self, input: Tensor) -> Tensor:
+        if (y := computed_ahead.of(self)) is not None:
+            return y
         (weight, bias), stored = self._weight_and_bias(), self._buffers
         if not is_dynamo_compiling():
             if not _is_current(weight, stored.get("fp8_values")):
@@ -29,14 +33,18 @@ class Fp8Linear(Linear):
                     return torch.nn.functional.linear(input, weight, bias)
                 self.quantize()
             values, scales = stored["fp8_values"], stored["fp8_scales"]
-            call = (input, weight, bias, values, scales, self.max_rows, self.constant_weights)
-            if (y := _FP8.try_plain(call)) is not None:
+            if (y := _FP8.try_plain((input, weight, bias, values, scales, self.max_rows))) is not None:
                 return y
-        if not (self._takes(input, weight, bias) and _fits(weight, stored.get("fp8_values"))):
+        if not takes(self, input):
             return torch.nn.functional.linear(input, weight, bias)
         refuse_tangents({"input": input, "weight": weight, "bias": bias})
-        values, scales = self.fp8_values, self.fp8_scales
-        return torch.ops.warptune.fp8_linear(input.contiguous(), weight, bias, values, scales, self.constant_weights)
+        return torch.ops.warptune.fp8_linear(input.contiguous(), weight, bias, self.fp8_values, self.fp8_scales)
+
+    def is_ready(self) -> bool:
+        return super().is_ready() and _fits(self._weight_and_bias()[0], self._buffers.get("fp8_values"))
+
+    def operands(self) -> Operands:
+        return Operands(self._buffers["fp8_values"], self._buffers["fp8_scales"], self._weight_and_bias()[1])
 
     @staticmethod
     def obstacle(weight: Tensor, bias: Tensor | None) -> str | None:
@@ -54,7 +62,6 @@ class Fp8Linear(Linear):
         if self.obstacle(weight, bias):
             return self.release()
         if not _fits(weight, self._buffers.get("fp8_values")):
-            # As integers, they are spared by `model.half()`.
             with torch.inference_mode(False):
                 values = torch.empty(weight.shape, dtype=torch.uint8, device=weight.device)
                 scales = torch.empty(len(weight), 1, dtype=torch.int32, device=weight.device)
@@ -101,14 +108,23 @@ def _fits(weight: Tensor, values: Tensor | None) -> bool:
     return values is not None and values.shape == weight.shape and values.device == weight.device
 
 
+def quantize_rows(weight: Tensor, values: Tensor, scales: Tensor) -> None:
+    new_scales = torch.empty_like(scales, dtype=torch.float32)
+    # Through `.data`, since operators promise autograd that they change no argument.
+    quantize_fp8(weight, scales="row", out=(values.data.view(torch.float8_e4m3fn), new_scales))
+    scales.data.copy_(new_scales.view(torch.int32))  # an ordinary step, so no later gemm starts before both are whole
+
+
+def renew(weight: Tensor, values: Tensor, scales: Tensor) -> None:
+    if not _is_current(weight, values):
+        _quantize(weight, values, scales)
+
+
 def _quantize(weight: Tensor, values: Tensor, scales: Tensor) -> None:
     if type(weight) is torch.nn.Parameter:
         weight.__class__ = WatchedParameter
     key, alias = id(values), weight.detach()
-    new_scales = torch.empty_like(scales, dtype=torch.float32)
-    # Through `.data`, since the operator below promises autograd that it changes no argument.
-    quantize_fp8(alias, scales="row", out=(values.data.view(torch.float8_e4m3fn), new_scales))
-    scales.data.copy_(new_scales.view(torch.int32))  # an ordinary step, so no later gemm starts before both are whole
+    quantize_rows(alias, values, scales)
     _sources.pop(key, None)
     if not torch.cuda.is_current_stream_capturing():  # where nothing has run yet
         watch = weakref.ref(values, lambda _: _sources.pop(key, None))
@@ -130,36 +146,27 @@ register_optimizer_step_post_hook(_forget_trained)
 
 
 def _multiply(
-    input: Any,
-    weight: Tensor,
-    bias: Tensor | None,
-    values: Tensor,
-    scales: Tensor,
-    max_rows: int | None,
-    constant: bool,
+    input: Any, weight: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor, max_rows: int | None
 ) -> Tensor | None:
-    if not (isinstance(input, Tensor) and input.is_contiguous() and suits_gemm(input, weight, bias, max_rows)):
+    if not is_usual_call(input, weight, bias, max_rows):
         return None
-    x, x_scale = quantize_fp8(input, scales="row")
-    w, w_scale = values.view(torch.float8_e4m3fn), scales.view(torch.float32)
-    return gemm(x, w, bias=bias, x_scale=x_scale, w_scale=w_scale, out_dtype=input.dtype, constant_weights=constant)
+    return multiply(input, Operands(values, scales, bias), Fp8Linear.constant_weights)
 
 
-_FP8 = Shortcut(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows", "constant"))
+_FP8 = Shortcut(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows"))
 
 
 @torch.library.custom_op("warptune::fp8_linear", mutates_args=())
-def _operator(x: Tensor, w: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor, constant: bool) -> Tensor:
-    if not _is_current(w, values):
-        _quantize(w, values, scales)
-    return _FP8.run_any((x, w, bias, values, scales, None, constant), {})
+def _operator(x: Tensor, w: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor) -> Tensor:
+    renew(w, values, scales)
+    return _FP8.run_any((x, w, bias, values, scales, None), {})
 
 
 def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     """The gradients of the 16-bit layer, as if rounding changed nothing."""
     needed = [name for name, is_needed in zip(("x", "w", "bias"), ctx.needs_input_grad, strict=False) if is_needed]
     found = gemm_gradients(dict(zip("xw", ctx.saved_tensors, strict=True)), needed, gradient)
-    return found.get("x"), found.get("w"), found.get("bias"), None, None, None
+    return found.get("x"), found.get("w"), found.get("bias"), None, None
 
 
 _operator.register_fake(lambda x, w, *_: x.new_empty(*x.shape[:-1], w.shape[0]))

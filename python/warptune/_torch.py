@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._C import _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
+from torch.optim.optimizer import _foreach_supported_types
 
 from warptune._native import Framework
 
@@ -38,6 +39,9 @@ class WatchedParameter(torch.nn.Parameter):
         Tensor.data.__set__(self, value)
         increment_version(self)
 
+
+# Optimizers use their foreach kernels by default only for these exact types.
+_foreach_supported_types.append(WatchedParameter)
 
 # Tensors of these types do not change what operations do.
 PLAIN_TYPES = (Tensor, torch.nn.Parameter, WatchedParameter)

@@ -1,5 +1,6 @@
 """Linear layers that run on warptune's gemm, and `patch`, which puts them into a model."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,10 +9,12 @@ import torch
 
 from warptune._command import Setting, tune_problems
 from warptune._fp8_linear import Fp8Linear
+from warptune._frozen_fp8_linear import FrozenFp8Linear
+from warptune._fusion import FusedSwiglu, fuse_block, fusion_for, unfuse_block
 from warptune._linear import Linear
 from warptune._torch import DTYPE_NAMES
 
-__all__ = ["Fp8Linear", "Linear", "PatchReport", "patch"]
+__all__ = ["Fp8Linear", "FrozenFp8Linear", "Linear", "PatchReport", "patch"]
 
 
 @dataclass
@@ -19,12 +22,19 @@ class PatchReport:
     patched: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason for each linear layer that was left alone."""
+    fused: list[str] = field(default_factory=list)
+    unfused: dict[str, str] = field(default_factory=dict)
+    """The reason for each block with Q, K and V, or gate and up, whose layers stay apart."""
     problems: list[dict[str, Setting]] = field(default_factory=list)
     """What the patched layers launch, for any `m`."""
 
     def __str__(self) -> str:
-        lines = [f"patched {len(self.patched)} of {len(self.patched) + len(self.skipped)} linear layers"]
-        return "\n".join(lines + [f"  left {name or 'the model'}: {why}" for name, why in self.skipped.items()])
+        summary = f"patched {len(self.patched)} of {len(self.patched) + len(self.skipped)} linear layers"
+        if self.fused or self.unfused:
+            summary += f", and fused {len(self.fused)} of {len(self.fused) + len(self.unfused)} blocks"
+        left = [f"  left {name or 'the model'}: {why}" for name, why in self.skipped.items()]
+        unfused = [f"  did not fuse {name or 'the model'}: {why}" for name, why in self.unfused.items()]
+        return "\n".join([summary, *left, *unfused])
 
     def tune(self, m: Iterable[int], *, budget: int | str | None = None, flags: Sequence[str] = ()) -> list[Any]:
         """Tunes the patched layers for these numbers of rows, and returns the winners."""
@@ -35,39 +45,75 @@ def patch(
     model: torch.nn.Module,
     *,
     dtype: Literal["fp8"] | None = None,
+    fuse: bool = True,
+    keep_weights: bool = True,
     max_rows: int | None = None,
     constant_weights: bool = False,
 ) -> PatchReport:
-    """Turns the model's linear layers into `Linear` or `Fp8Linear`. Parameters, hooks and state_dict keys stay."""
+    """Turns the model's linear layers into `Linear` or `Fp8Linear`. Parameters, hooks and state_dict keys stay.
+
+    `fuse` gives Q, K and V one gemm, and gate and up another. It moves their weights, so capture graphs afterwards.
+    Without `keep_weights`, FP8 layers free their 16-bit weights for good, and become `FrozenFp8Linear`.
+    """
     if dtype not in (None, "fp8"):
         raise ValueError(f'dtype must be "fp8" or None, not {dtype!r}')
-    layer_type = Linear if dtype is None else Fp8Linear
+    if dtype is None and not keep_weights:
+        raise ValueError('keep_weights=False needs dtype="fp8"')
     report = PatchReport()
-    for name, module in model.named_modules():
-        if not isinstance(module, torch.nn.Linear):
+    owners = Counter(id(weight) for module in model.modules() for weight in module.parameters(recurse=False))
+    layers = []
+    for name, layer in model.named_modules():
+        if not isinstance(layer, torch.nn.Linear | FrozenFp8Linear):
             continue
-        if type(module) not in (torch.nn.Linear, Linear, Fp8Linear):
-            report.skipped[name] = f"it is a {type(module).__name__}, which may compute something else"
-        elif "forward" in vars(module):
-            report.skipped[name] = "its forward has been replaced"
-        elif obstacle := layer_type.obstacle(module.weight, module.bias):
+        if obstacle := _convert(layer, Linear if dtype is None else Fp8Linear):
             report.skipped[name] = obstacle
-        else:
-            if isinstance(module, Fp8Linear) and dtype is None:
-                module.release()
-            module.__class__ = layer_type
-            module.max_rows, module.constant_weights = max_rows, constant_weights
-            if isinstance(module, Fp8Linear):
-                module.quantize()
-            report.patched.append(name)
-            report.problems += [problem for problem in _problems(module) if problem not in report.problems]
+            continue
+        layer.max_rows, layer.constant_weights = max_rows, constant_weights or dtype == "fp8"
+        if not keep_weights and isinstance(layer, Fp8Linear) and owners[id(layer.weight)] == 1:
+            FrozenFp8Linear.convert(layer)  # a tied weight would live on in its other owner
+        report.patched.append(name)
+        layers.append(layer)
+
+    launches = {layer: _problems([layer]) for layer in layers}
+    for name, block in model.named_modules():
+        unfuse_block(block)
+        if not fuse or (kind := fusion_for(block)) is None:
+            continue
+        if obstacle := fuse_block(block, kind):
+            report.unfused[name] = obstacle
+            continue
+        report.fused.append(name)
+        launches |= dict.fromkeys(block.stacked_layers(), _problems(block.stacked_layers(), kind is FusedSwiglu))
+    for problems in launches.values():
+        report.problems += [problem for problem in problems if problem not in report.problems]
     return report
 
 
-def _problems(layer: Linear) -> list[dict[str, Setting]]:
-    (n, k), dtype = layer.weight.shape, DTYPE_NAMES[layer.weight.dtype]
-    gemm = {"op": "gemm", "n": n, "k": k, "dtype": dtype, "out": dtype}
-    gemm |= {"bias": layer.bias is not None, "constant_weights": layer.constant_weights}
-    if not isinstance(layer, Fp8Linear):
+def _convert(layer: Any, layer_type: type[Linear]) -> str | None:
+    """Gives the layer that type, or says why not."""
+    if isinstance(layer, FrozenFp8Linear):
+        return None if layer_type is Fp8Linear else "its 16-bit weight was freed"
+    if type(layer) not in (torch.nn.Linear, Linear, Fp8Linear):
+        return f"it is a {type(layer).__name__}, which may compute something else"
+    if "forward" in vars(layer):
+        return "its forward has been replaced"
+    if obstacle := layer_type.obstacle(layer.weight, layer.bias):
+        return obstacle
+    if isinstance(layer, Fp8Linear) and layer_type is Linear:
+        layer.release()
+    layer.__class__ = layer_type
+    if isinstance(layer, Fp8Linear):
+        layer.quantize()
+    return None
+
+
+def _problems(layers: Sequence[Any], swiglu: bool = False) -> list[dict[str, Setting]]:
+    """What one product of these layers launches."""
+    first, (w, scales, bias) = layers[0], layers[0].operands()
+    n = len(w) if swiglu else sum(len(layer.operands().w) for layer in layers)
+    k, dtype = w.shape[1], DTYPE_NAMES[first.input_dtype()]
+    gemm = {"op": "gemm", "n": n, "k": k, "dtype": dtype, "out": dtype, "activation": "swiglu" if swiglu else "none"}
+    gemm |= {"bias": bias is not None, "constant_weights": first.constant_weights}
+    if scales is None:
         return [gemm]
     return [gemm | {"dtype": "fp8", "scales": "row"}, {"op": "quantize_fp8", "k": k, "dtype": dtype, "scales": "row"}]
