@@ -76,6 +76,7 @@ class FusionTest(GpuCase):
 
     def test_a_graph_follows_loaded_weights(self) -> None:
         self.assertEqual(list(self.model.state_dict()), list(self.original.state_dict()))
+        self.assert_launches(self.model, 2)  # cuBLAS cannot start up within a capture
         graph, self.original = torch.cuda.CUDAGraph(), self.new_model()
         with torch.cuda.graph(graph), torch.no_grad():
             y = self.model(self.x)

@@ -1,5 +1,6 @@
 """A linear layer that multiplies in FP8, and keeps its quantised weights in step with its 16-bit ones."""
 
+import functools
 import weakref
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ class Fp8Linear(Linear):
             return None
         if weight.is_inference():
             return "its weight was made in inference mode, where torch does not record changes"
-        return None if torch.cuda.get_device_capability(weight.device) >= (8, 9) else "its GPU has no FP8"
+        return None if _has_fp8(weight.device) else "its GPU has no FP8"
 
     def quantize(self) -> None:
         """Quantises the weight now. The copy keeps its address where it can, so captured graphs follow it."""
@@ -97,6 +98,11 @@ class _Source(NamedTuple):
 
 # What each FP8 copy was made from, by the id of its values. Compiled code has the tensors, but not the layer.
 _sources: dict[int, _Source] = {}
+
+
+@functools.cache
+def _has_fp8(device: torch.device) -> bool:
+    return bool(torch.cuda.get_device_capability(device) >= (8, 9))
 
 
 def _is_current(weight: Tensor, values: Tensor | None) -> bool:

@@ -92,13 +92,13 @@ def fusion_for(block: torch.nn.Module) -> type[Fused] | None:
     return next((kind for kind in kinds if all(name in block._modules for name in kind.layer_names)), None)
 
 
-def fuse_block(block: Any, kind: type[Fused]) -> str | None:
+def fuse_block(block: Any, kind: Any) -> str | None:
     """Fuses the block, or says why not."""
     if "forward" in vars(block):
         return "its forward has been replaced"
     if obstacle := kind.obstacle(block) or stack_layers([block._modules[name] for name in kind.layer_names]):
         return obstacle
-    block.__class__ = _fused_type(kind, type(block))
+    block.__class__ = _fused_type(kind, block.__class__)
     return None
 
 
@@ -108,10 +108,10 @@ def unfuse_block(block: Any) -> None:
 
 
 @functools.cache
-def _fused_type(kind: type[Fused], original: Any) -> Any:
+def _fused_type(kind: Any, original: Any) -> Any:
     # transformers finds blocks by their class's name.
     return type(original.__name__, (kind, original), {"input_name": input_name(original.forward)})
 
 
-def _new_block(kind: type[Fused], original: Any) -> Any:
+def _new_block(kind: Any, original: Any) -> Any:
     return object.__new__(_fused_type(kind, original))
