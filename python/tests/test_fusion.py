@@ -28,7 +28,7 @@ class IdiomTest(unittest.TestCase):
 
 class FusionTest(GpuCase):
     options: dict[str, Any] = {}  # noqa: RUF012
-    least_cosine = 0.9999
+    most_error = 0.02
 
     def setUp(self) -> None:
         if self.options:
@@ -43,10 +43,8 @@ class FusionTest(GpuCase):
         return torch.nn.Sequential(Attention(), Mlp()).to("cuda", torch.bfloat16)
 
     def assert_agrees(self, actual: "Tensor", expected: "Tensor") -> None:
-        self.assertGreater(
-            torch.cosine_similarity(actual.flatten().float(), expected.flatten().float(), 0), self.least_cosine
-        )
-        self.assertAlmostEqual((actual.float().norm() / expected.float().norm()).item(), 1, delta=0.02)
+        self.assertEqual((actual.shape, actual.dtype), (expected.shape, expected.dtype))
+        self.assertLess((actual.float() - expected.float()).norm() / expected.float().norm(), self.most_error)
 
     def assert_launches(self, model: Callable[..., "Tensor"], count: int) -> None:
         """The result is the original's, from this many gemms for the five layers that can be fused."""
@@ -115,6 +113,12 @@ class FusionTest(GpuCase):
             model[0].v_proj = torch.nn.Sequential(model[0].v_proj, torch.nn.Tanh())
         self.assert_launches(self.model, 1)
 
+    def test_a_gate_may_have_one_row(self) -> None:
+        self.original[1].gate_proj = torch.nn.Linear(256, 1, bias=False, device="cuda", dtype=torch.bfloat16)
+        self.original[1].gate_proj.weight.data = self.original[1].up_proj.weight.sum(0, keepdim=True).detach()
+        warptune.patch(model := copy.deepcopy(self.original), **self.options)
+        self.assert_launches(model, 1)
+
     def test_the_input_has_a_gradient(self) -> None:
         x = self.x.requires_grad_()
         self.assert_agrees(*(torch.autograd.grad(model(x).sum(), x)[0] for model in (self.model, self.original)))
@@ -124,6 +128,7 @@ class FusionTest(GpuCase):
             self.assert_launches(function, 2)
             for model in (self.model, self.original):
                 model[0].k_proj.weight.data.neg_()
+                model.state_dict()["0.v_proj.weight"].neg_()
             self.assert_launches(function, 2)
             for model in (self.model, self.original):
                 model[1].up_proj.weight = torch.nn.Parameter(model[1].up_proj.weight.flip(0))
@@ -145,7 +150,7 @@ class FusionTest(GpuCase):
 
 class Fp8FusionTest(FusionTest):
     options = {"dtype": "fp8"}  # noqa: RUF012
-    least_cosine = 0.98
+    most_error = 0.2
 
 
 class FrozenFusionTest(Fp8FusionTest):

@@ -1,6 +1,7 @@
 """Blocks whose layers share one gemm. A block keeps its layers, and becomes a subclass of what it was."""
 
 import functools
+import itertools
 from typing import Any, ClassVar
 
 import torch
@@ -8,7 +9,7 @@ import torch
 from warptune._idioms import input_name, is_gated_mlp, is_self_attention, is_silu
 from warptune._linear import computed_ahead
 from warptune._stacked_linear import is_unobserved, stack_layers, stacked_product
-from warptune._stacking import with_own_storage
+from warptune._stacking import hide_neighbours
 
 
 class Fused(torch.nn.Module):
@@ -25,10 +26,10 @@ class Fused(torch.nn.Module):
 
     def state_dict(self, *positional: Any, **named: Any) -> Any:
         state = super().state_dict(*positional, **named)
-        for name in self.layer_names:
-            for key in (f"{named.get('prefix', '')}{name}.{leaf}" for leaf in ("weight", "bias")):
-                if type(state.get(key)) is torch.Tensor:
-                    state[key] = with_own_storage(state[key])
+        for name, leaf in itertools.product(self.layer_names, ("weight", "bias")):
+            part = state.get(f"{named.get('prefix', '')}{name}.{leaf}")
+            if type(part) is torch.Tensor and not named.get("keep_vars"):
+                hide_neighbours(part)
         return state
 
     def _input(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:

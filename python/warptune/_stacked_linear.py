@@ -43,15 +43,10 @@ def stacked_product(layers: Sequence[Any], input: Tensor, swiglu: bool = False) 
     weights, scales, biases = _columns(layers)
     if 0 < len(biases) < len(layers) or _needs_derivatives([input, *sources, *weights, *biases]):
         return None
-    call = (
-        input.contiguous(),
-        sources,
-        weights,
-        scales,
-        biases,
-        all(layer.constant_weights for layer in layers),
-        swiglu,
-    )
+    if swiglu and weights[0].shape != weights[1].shape:
+        return None
+    constant = all(layer.constant_weights for layer in layers)
+    call = (input.contiguous(), sources, weights, scales, biases, constant, swiglu)
     if is_dynamo_compiling() or not plain_signature((input, *weights), {}):
         return torch.ops.warptune.stacked_linear(*call)
     return _product(*call)

@@ -40,12 +40,12 @@ def stack(parts: Sequence[Tensor]) -> None:
                 part.data = rows
 
 
-def with_own_storage(part: Tensor) -> Tensor:
-    """The same memory, as a tensor that does not show its neighbours. safetensors refuses to save one that does."""
-    storage, start = part.untyped_storage(), part.storage_offset() * part.element_size()
-    if part.is_meta or part.nbytes == storage.nbytes() or not part.is_contiguous():
-        return part
-    return part.new_empty(0).set_(storage[start : start + part.nbytes], 0, part.shape, part.stride())
+def hide_neighbours(alias: Tensor) -> None:
+    """Narrows a detached part's storage to its own memory. safetensors refuses to save a part of a storage."""
+    storage, start = alias.untyped_storage(), alias.storage_offset() * alias.element_size()
+    if alias.nbytes < storage.nbytes() and alias.is_contiguous() and not alias.is_meta:
+        with torch.inference_mode(alias.is_inference()):
+            alias.data = alias.new_empty(0).set_(storage[start : start + alias.nbytes], 0, alias.shape, alias.stride())
 
 
 def _is_like(part: Tensor, other: Tensor) -> bool:
