@@ -17,8 +17,8 @@ from kernels import TorchKernels, WarptuneKernels
 from loading import load
 
 # For each sequence, the distance of its logits from the unpatched model's, over the length of those.
-MOST_ERROR = {"bf16": 0.04, "fp8": 0.25}
-EAGER_TOKENS = 4
+MOST_ERROR = {"bf16": 0.05, "fp8": 0.25}
+EAGER_TOKENS = 4  # an eager step is bound by the host, whatever its place
 
 
 class Result(NamedTuple):

@@ -48,8 +48,8 @@ class FusionTest(GpuCase):
 
     def assert_launches(self, model: Callable[..., "Tensor"], count: int) -> None:
         """The result is the original's, from this many gemms for the five layers that can be fused."""
-        product = _stacked_linear._MULTIPLY
-        with torch.no_grad(), mock.patch.object(product, "run_any", wraps=product.run_any) as run:
+        product = _stacked_linear._STACKED
+        with torch.no_grad(), mock.patch.object(product, "run", wraps=product.run) as run:
             self.assert_agrees(model(self.x), self.original(self.x))
         self.assertEqual(run.call_count, count)
         run.reset_mock()  # its notes of the calls share the weights' memory
@@ -136,7 +136,8 @@ class FusionTest(GpuCase):
             self.assertEqual(warptune.patch(self.model, **self.options).unfused, {})
         for model in (self.model, self.original):
             model(self.x).square().sum().backward()
-        self.assert_agrees(self.model[0].q_proj.weight.grad, self.original[0].q_proj.weight.grad)
+        self.assert_agrees(self.model[0].v_proj.weight.grad, self.original[0].v_proj.weight.grad)
+        self.assert_agrees(self.model[1].up_proj.weight.grad, self.original[1].up_proj.weight.grad)
 
     def test_other_blocks_stay_apart(self) -> None:
         model = torch.nn.Sequential(ScaledMlp(), Mlp(), Attention(), Attention()).to("cuda", torch.bfloat16)

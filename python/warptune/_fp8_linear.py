@@ -29,7 +29,7 @@ class Fp8Linear(Linear):
             return y
         (weight, bias), stored = self._weight_and_bias(), self._buffers
         if not is_dynamo_compiling():
-            if not _is_current(weight, stored.get("fp8_values")):
+            if not is_current(weight, stored.get("fp8_values")):
                 if self.obstacle(weight, bias):  # such as a tracer's stand-in, which must not cost the copy
                     return torch.nn.functional.linear(input, weight, bias)
                 self.quantize()
@@ -45,7 +45,7 @@ class Fp8Linear(Linear):
         return super().is_ready() and _fits(self._weight_and_bias()[0], self._buffers.get("fp8_values"))
 
     def operands(self) -> Operands:
-        return Operands(self._buffers["fp8_values"], self._buffers["fp8_scales"], self._weight_and_bias()[1])
+        return Operands(self._buffers.get("fp8_values"), self._buffers.get("fp8_scales"), self._weight_and_bias()[1])
 
     @staticmethod
     def obstacle(weight: Tensor, bias: Tensor | None) -> str | None:
@@ -105,7 +105,7 @@ def _has_fp8(device: torch.device) -> bool:
     return bool(torch.cuda.get_device_capability(device) >= (8, 9))
 
 
-def _is_current(weight: Tensor, values: Tensor | None) -> bool:
+def is_current(weight: Tensor, values: Tensor | None) -> bool:
     source = _sources.get(id(values))
     return source is not None and source[:3] == (weight.data_ptr(), weight._version, weight.shape)
 
@@ -122,7 +122,7 @@ def quantize_rows(weight: Tensor, values: Tensor, scales: Tensor) -> None:
 
 
 def renew(weight: Tensor, values: Tensor, scales: Tensor) -> None:
-    if not _is_current(weight, values):
+    if not is_current(weight, values):
         _quantize(weight, values, scales)
 
 

@@ -89,8 +89,12 @@ class Shortcut(Function):
     """A layer's usual call, whose checks are recorded with it. Its body returns None for any other."""
 
     def try_plain(self, call: tuple[Any, ...]) -> Tensor | None:
-        signature = None if torch.is_autocast_enabled() else plain_signature(call, {})
+        signature = self.signature(call)
         return self.run(signature, call, {}) if signature else None
+
+    @staticmethod
+    def signature(call: tuple[Any, ...]) -> bytes | None:
+        return None if torch.is_autocast_enabled() else plain_signature(call, {})
 
 
 def multiply(input: Tensor, operands: Operands, constant: bool, swiglu: bool = False) -> Tensor:
@@ -107,7 +111,7 @@ def takes(layer: Any, input: Tensor) -> bool:
     """Whether the call goes to gemm."""
     dtype = layer.input_dtype()
     is_cast = torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") != dtype
-    return layer.is_ready() and _is_plain(input) and _suits_gemm(input, dtype, layer.max_rows) and not is_cast
+    return layer.is_ready() and _is_plain(input) and suits_gemm(input, dtype, layer.max_rows) and not is_cast
 
 
 def is_usual_call(input: Any, weight: Tensor, bias: Tensor | None, max_rows: int | None) -> bool:
@@ -115,11 +119,11 @@ def is_usual_call(input: Any, weight: Tensor, bias: Tensor | None, max_rows: int
         isinstance(input, Tensor)
         and input.is_contiguous()
         and _layout_obstacle(weight, bias) is None
-        and _suits_gemm(input, weight.dtype, max_rows)
+        and suits_gemm(input, weight.dtype, max_rows)
     )
 
 
-def _suits_gemm(input: Tensor, dtype: torch.dtype, max_rows: int | None) -> bool:
+def suits_gemm(input: Tensor, dtype: torch.dtype, max_rows: int | None) -> bool:
     return bool(
         input.dtype == dtype
         and dtype in _DTYPES

@@ -9,13 +9,14 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as torch_modules
 
-from warptune._fp8_linear import Fp8Linear, renew
+from warptune._fp8_linear import Fp8Linear, is_current, renew
 from warptune._frozen_fp8_linear import FrozenFp8Linear
-from warptune._linear import Linear, Operands, Shortcut, multiply, takes
-from warptune._stacking import stack, stacked, stacking_obstacle
-from warptune._torch import plain_signature
+from warptune._linear import Linear, Operands, Shortcut, multiply, suits_gemm, takes
+from warptune._stacking import have_like_rows, lie_end_to_end, stack, stacking_obstacle
 
 LAYER_TYPES = (Linear, Fp8Linear, FrozenFp8Linear)
+
+Parts = tuple[Tensor, ...]
 
 
 def stack_layers(layers: Sequence[Any]) -> str | None:
@@ -37,19 +38,24 @@ def stack_layers(layers: Sequence[Any]) -> str | None:
 
 def stacked_product(layers: Sequence[Any], input: Tensor, swiglu: bool = False) -> Tensor | None:
     """The layers' outputs side by side, or their SwiGLU. None if each layer has to be called on its own."""
-    if not _are_alike(layers) or not all(is_unobserved(layer) and takes(layer, input) for layer in layers):
+    if not _are_alike(layers) or not all(map(is_unobserved, layers)):
         return None
-    sources = [layer.weight for layer in layers if type(layer) is Fp8Linear]
-    weights, scales, biases = _columns(layers)
-    if 0 < len(biases) < len(layers) or _needs_derivatives([input, *sources, *weights, *biases]):
+    first, columns = layers[0], _columns(layers)
+    weights, _, biases = columns
+    if len(weights) < len(layers) or 0 < len(biases) < len(layers) or (swiglu and weights[0].shape != weights[1].shape):
         return None
-    if swiglu and weights[0].shape != weights[1].shape:
+    sources = tuple(layer.weight for layer in layers) if type(first) is Fp8Linear else ()
+    call = (input, sources, *columns, first.constant_weights, swiglu, first.input_dtype(), first.max_rows)
+    if not is_dynamo_compiling() and (signature := _STACKED.signature(call)):
+        is_whole = all(map(is_current, sources, weights)) and all(map(lie_end_to_end, columns))
+        if is_whole and (y := _STACKED.run(signature, call, {})) is not None:
+            return y
+    if not all(takes(layer, input) and layer.operands().w.is_contiguous() for layer in layers):
         return None
-    constant = all(layer.constant_weights for layer in layers)
-    call = (input.contiguous(), sources, weights, scales, biases, constant, swiglu)
-    if is_dynamo_compiling() or not plain_signature((input, *weights), {}):
-        return torch.ops.warptune.stacked_linear(*call)
-    return _product(*call)
+    if _needs_derivatives([input, *sources, *weights, *biases]):
+        return None
+    tensors = map(list, (sources, *columns))
+    return torch.ops.warptune.stacked_linear(input.contiguous(), *tensors, first.constant_weights, swiglu)
 
 
 def is_unobserved(module: Any) -> bool:
@@ -59,20 +65,54 @@ def is_unobserved(module: Any) -> bool:
 
 
 def _are_alike(layers: Sequence[Any]) -> bool:
-    return type(layers[0]) in LAYER_TYPES and all(type(layer) is type(layers[0]) for layer in layers)
+    first = layers[0]
+    return type(first) in LAYER_TYPES and all(
+        type(layer) is type(first)
+        and (layer.max_rows, layer.constant_weights) == (first.max_rows, first.constant_weights)
+        for layer in layers[1:]
+    )
 
 
-def _columns(layers: Sequence[Any]) -> list[list[Tensor]]:
+def _columns(layers: Sequence[Any]) -> list[Parts]:
     """All weights, all scales and all biases."""
     operands = [layer.operands() for layer in layers]
-    return [[part for part in parts if part is not None] for parts in zip(*operands, strict=True)]
+    return [tuple([part for part in parts if part is not None]) for parts in zip(*operands, strict=True)]
 
 
 def _needs_derivatives(tensors: Sequence[Tensor]) -> bool:
     return forward_ad._current_level >= 0 or (torch.is_grad_enabled() and any(t.requires_grad for t in tensors))
 
 
-def _product(
+def _multiply(
+    input: Any,
+    sources: Parts,
+    weights: Parts,
+    scales: Parts,
+    biases: Parts,
+    constant: bool,
+    swiglu: bool,
+    dtype: torch.dtype,
+    max_rows: int | None,
+) -> Tensor | None:
+    """For parts that lie end to end. `sources` are here so that a call is not plain if they need a gradient."""
+    columns = (weights, scales, biases)
+    if not (isinstance(input, Tensor) and input.is_contiguous() and suits_gemm(input, dtype, max_rows)):
+        return None
+    if not all(map(have_like_rows, filter(None, columns))) or any(bias.dtype != dtype for bias in biases):
+        return None
+    rows = sum(map(len, weights))
+    # A recording's tensors have no data, so this only makes the launch read on past the first part.
+    whole: list[Any] = [parts[0].resize_(rows, *parts[0].shape[1:]) if parts else None for parts in columns]
+    return multiply(input, Operands(*whole), constant, swiglu)
+
+
+_STACKED = Shortcut(
+    _multiply, (), ("input", "sources", "weights", "scales", "biases", "constant", "swiglu", "dtype", "max_rows")
+)
+
+
+@torch.library.custom_op("warptune::stacked_linear", mutates_args=())
+def _operator(
     x: Tensor,
     sources: list[Tensor],
     weights: list[Tensor],
@@ -85,22 +125,18 @@ def _product(
     for copy in zip(sources, weights, scales, strict=False):
         renew(*copy)
     columns = (weights, scales, biases)
-    whole = [stacked(parts) if parts else None for parts in columns]
-    if all(joined is not None or not parts for joined, parts in zip(whole, columns, strict=True)):
-        return _MULTIPLY.run_any((x, *whole, constant, swiglu), {})
-    each = zip(*(parts or [None] * len(weights) for parts in columns), strict=True)
-    outputs = [_MULTIPLY.run_any((x, *operands, constant, False), {}) for operands in each]
+
+    def product(layers: slice, swiglu: bool) -> Tensor | None:
+        chosen = (tuple(parts[layers]) for parts in columns)
+        return _STACKED.run_any((x, (), *chosen, constant, swiglu, x.dtype, None), {})
+
+    if all(map(lie_end_to_end, columns)) and (y := product(slice(None), swiglu)) is not None:
+        return y
+    outputs: list[Any] = [product(slice(index, index + 1), False) for index in range(len(weights))]
     return torch.nn.functional.silu(outputs[0]) * outputs[1] if swiglu else torch.cat(outputs, -1)
 
 
-def _multiply(x: Tensor, w: Tensor, scales: Tensor | None, bias: Tensor | None, constant: bool, swiglu: bool) -> Tensor:
-    return multiply(x, Operands(w, scales, bias), constant, swiglu)
-
-
-def _fake(x: Tensor, sources: list[Tensor], weights: list[Tensor], *others: Any) -> Tensor:
+@_operator.register_fake
+def _(x: Tensor, sources: list[Tensor], weights: list[Tensor], *others: Any) -> Tensor:
     swiglu = others[-1]
     return x.new_empty(*x.shape[:-1], weights[0].shape[0] if swiglu else sum(w.shape[0] for w in weights))
-
-
-_MULTIPLY = Shortcut(_multiply, (), ("input", "weight", "scales", "bias", "constant", "swiglu"))
-torch.library.custom_op("warptune::stacked_linear", _product, mutates_args=()).register_fake(_fake)
