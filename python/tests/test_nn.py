@@ -1,14 +1,23 @@
 import copy
+import unittest
 from unittest import mock
 
 import warptune
-from support import HAS_TORCH, GpuCase
+from support import HAS_TORCH, GpuCase, needs_torch
 
 if HAS_TORCH:
     import torch
     import torch.nn.utils.prune
 
     from tensors import assert_rounds_to, product, random
+
+
+@needs_torch
+class ReportTest(unittest.TestCase):
+    def test_each_reason_is_given_once(self) -> None:
+        model = torch.nn.Sequential(*(torch.nn.Linear(8, 8, dtype=d) for d in (torch.half, torch.float, torch.half)))
+        lines = ["patched 0 of 3 linear layers", "  left 0 and 1 more: its weight is on cpu"]
+        self.assertEqual(str(warptune.patch(model)).splitlines(), [*lines, "  left 1: its weight is torch.float32"])
 
 
 class LinearTest(GpuCase):

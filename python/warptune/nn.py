@@ -1,7 +1,7 @@
 """Linear layers that run on warptune's gemm, and `patch`, which puts them into a model."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -32,9 +32,7 @@ class PatchReport:
         summary = f"patched {len(self.patched)} of {len(self.patched) + len(self.skipped)} linear layers"
         if self.fused or self.unfused:
             summary += f", and fused {len(self.fused)} of {len(self.fused) + len(self.unfused)} blocks"
-        left = [f"  left {name or 'the model'}: {why}" for name, why in self.skipped.items()]
-        unfused = [f"  did not fuse {name or 'the model'}: {why}" for name, why in self.unfused.items()]
-        return "\n".join([summary, *left, *unfused])
+        return "\n".join([summary, *_by_reason("left", self.skipped), *_by_reason("did not fuse", self.unfused)])
 
     def tune(self, m: Iterable[int], *, budget: int | str | None = None, flags: Sequence[str] = ()) -> list[Any]:
         """Tunes the patched layers for these numbers of rows, and returns the winners."""
@@ -87,6 +85,12 @@ def patch(
     for problems in launches.values():
         report.problems += [problem for problem in problems if problem not in report.problems]
     return report
+
+
+def _by_reason(verb: str, reasons: dict[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        first, *others = (name or "the model" for name, why in reasons.items() if why == reason)
+        yield f"  {verb} {first}{f' and {len(others)} more' if others else ''}: {reason}"
 
 
 def _convert(layer: Any, layer_type: type[Linear]) -> str | None:
