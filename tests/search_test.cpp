@@ -161,6 +161,7 @@ struct SimulatedRun {
         ++measured;
         search.observe(*next, recording.configs[*next].time_us);
         best_us = std::min(best_us, recording.configs[*next].time_us);
+        schedule.note_best(best_us);
         continue;
       }
       while (start()) {
@@ -170,6 +171,14 @@ struct SimulatedRun {
     }
   }
 };
+
+TEST_CASE("a search with patience stops once it gains nothing more") {
+  const Recording recording = read_recordings("tests/data/spaces/gemm_h100_m16_n8192_k8192_fp8.csv.gz")[0];
+  const SimulatedRun run(recording, {600, 24, true, 64}, 0.5, 1);
+  CHECK(run.measured < 500);
+  CHECK(run.cubins == 48);
+  CHECK(run.best_us <= 1.02 * std::ranges::min(recording.configs, {}, &RecordedConfig::time_us).time_us);
+}
 
 TEST_CASE("search spends both budgets and comes within 2% even with slow compilers") {
   const Recording recording = read_recordings("tests/data/spaces/gemm_h100_m64_n4096_k4096_bf16.csv.gz")[0];

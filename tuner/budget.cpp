@@ -9,6 +9,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kUsualEvaluations = 200;
+constexpr double kUsualPatience = 64;
 constexpr double kUsualCompilerSeconds = 24;
 // The GPU mostly waits for compilers in a run of fewer problems, so those get as many evaluations in all.
 constexpr double kBusyProblems = 3;
@@ -60,6 +61,7 @@ Allowance Budget::take(const Task& task, std::size_t lanes, Clock::time_point no
   if (!evaluations_) {
     const double factor = std::clamp(kBusyProblems / static_cast<double>(expected_), 1., kBusyProblems);
     allowance.effort.evaluations = static_cast<std::size_t>(factor * static_cast<double>(evaluations(task)));
+    if (factor == 1) allowance.effort.patience = static_cast<std::size_t>(kUsualPatience * std::max(weight(task), 1.));
   }
   return allowance;
 }

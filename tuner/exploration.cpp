@@ -80,6 +80,7 @@ class Exploration {
       });
       observe(*next, candidates_.verdicts[*next] = verdict);
       ++measured_;
+      schedule_->note_best(best_us_);
       return true;
     }
     while (start_compiler()) {

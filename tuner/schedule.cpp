@@ -21,6 +21,19 @@ double Schedule::seconds_of(const std::vector<std::size_t>& candidates) const {
   return sum;
 }
 
+void Schedule::note_best(double time) {
+  constexpr double kClearGain = 0.995;
+  if (time >= kClearGain * last_gain_) return;
+  last_gain_ = time;
+  settles_at_ = measured_ + effort_.patience;
+}
+
+bool Schedule::has_room() const {
+  const bool is_settled =
+      effort_.patience > 0 && measured_ >= settles_at_ && compiling_.empty() && search_.has_success();
+  return promised_ < effort_.evaluations && !is_settled;
+}
+
 bool Schedule::may_compile() const {
   if (!has_room()) return false;
   const bool has_funds = seconds_of(charged_) < effort_.compiler_seconds;
@@ -54,6 +67,7 @@ void Schedule::compiled(std::size_t candidate) {
   std::erase(awaited_, candidate);
   search_.set_cubin_ready(candidate);
   ready_.push_back(candidate);
+  settles_at_ = std::max(settles_at_, measured_ + ready_.size() + effort_.patience / 4);
 }
 
 bool Schedule::is_ahead_of_compilers() const {

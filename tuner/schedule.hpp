@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 
 #include "tuner/search.hpp"
@@ -12,6 +13,8 @@ struct Effort {
   double compiler_seconds = 0;
   // Otherwise it compiles more once nothing else is left to measure, and so makes all its evaluations.
   bool stops_with_compilers = false;
+  // If not 0, it stops early after so many evaluations that gain nothing.
+  std::size_t patience = 0;
 };
 
 // Keeps the compilers and the GPU each busy with the best candidate that it can take now. A cubin costs as much time as
@@ -32,7 +35,10 @@ class Schedule {
   // For the idle GPU. The caller tells the search its time.
   std::optional<std::size_t> next_to_measure();
 
-  [[nodiscard]] bool has_room() const { return promised_ < effort_.evaluations; }
+  // After each evaluation, with the best time so far.
+  void note_best(double time);
+
+  [[nodiscard]] bool has_room() const;
 
  private:
   [[nodiscard]] double seconds_of(const std::vector<std::size_t>& candidates) const;
@@ -44,6 +50,8 @@ class Schedule {
   bool starts_cold_;
   std::size_t promised_ = 0;
   std::size_t measured_ = 0;
+  double last_gain_ = INFINITY;
+  std::size_t settles_at_ = effort_.patience;
   std::vector<std::size_t> charged_;  // a candidate for each cubin that was not there
   std::vector<std::size_t> compiling_;
   std::vector<std::size_t> awaited_;  // of those, the caller's own
