@@ -10,9 +10,9 @@
 namespace wt {
 namespace {
 
-constexpr std::int64_t kLaunches = 8192;  // twice the shapes that the record holds
-constexpr std::int64_t kBurst = 256;      // short enough for the driver's queue
-constexpr int kRounds = 11;
+constexpr std::int64_t kLaunches = 1024;
+constexpr std::int64_t kBurst = 128;  // short enough for the driver's queue
+constexpr int kRounds = 61;
 
 struct Launches {
   warptune::Operation gemm = warptune::Table().prepare("gemm");

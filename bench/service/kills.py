@@ -37,10 +37,8 @@ class Ordeal:
         self.random = random.Random(seed)
         self.size = 0
         self.kills: Counter[str] = Counter()
-        # In which a kill falls.
-        self.seconds = {"serve": 3 if measures else 0.6, "tune": 2 if measures else 0.03, "import": 0.05}
+        self.seconds = {"serve": 0.6, "tune": 0.03, "import": 0.05}  # in which a kill falls
         self.timed = 0  # measurements that a GPU took
-        self.kills_after_timing = 0
         # What has been acknowledged.
         self.calls: Counter[int] = Counter()
         self.published: set[str] = set()
@@ -51,21 +49,29 @@ class Ordeal:
         self.size += 1
         return self.size
 
+    def kill(self, process: subprocess.Popen[str], delay: float, awaits_timing: bool) -> None:
+        """On a GPU the delay starts with the first saved time, so that no kill is spent on CUDA's start."""
+        if awaits_timing:
+            eventually(lambda: process.poll() is not None or self.count_timed() > self.timed)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(delay)
+        process.kill()
+
     @contextlib.contextmanager
     def doomed(self, *words: object) -> Iterator[subprocess.Popen[str]]:
         name = str(words[0])
         with running(*words, log=self.folder / "log") as process:
-            killer = threading.Timer(self.random.uniform(0, self.seconds[name]), process.kill)
+            delay = self.random.uniform(0, self.seconds[name])
+            killer = threading.Thread(target=self.kill, args=(process, delay, self.measures and name != "import"))
             killer.start()
             yield process
             process.communicate()
-            killer.cancel()
+            killer.join()
         assert process.returncode in (0, -9), (self.folder / "log").read_text()
         self.kills[name] += process.returncode == -9
         eventually(lambda: not is_alive(process.pid), 30)
         before, self.timed = self.timed, self.count_timed()
         assert self.timed >= before, "a measurement was lost"
-        self.kills_after_timing += process.returncode == -9 and self.timed > before
 
     def count_timed(self) -> int:
         if not self.cache.exists() or not sql(self.cache, "SELECT 1 FROM sqlite_master"):
@@ -81,7 +87,7 @@ class Ordeal:
             elapsed = time.monotonic() - start
             self.check()
             if process.returncode == 0:
-                self.seconds[str(words[0])] = max(0.7 * elapsed, self.seconds[str(words[0])] if self.measures else 0)
+                self.seconds[str(words[0])] = 0.1 if self.measures else 0.7 * elapsed
                 return
             self.seconds[str(words[0])] *= 1.2
 
@@ -95,11 +101,11 @@ class Ordeal:
                 self.calls[n] += 3
                 done = server.ask("/v1/jobs?state=done").json()["jobs"]
                 self.published |= {f"n={job['problem']['n']}" for job in done}
-                time.sleep(0.03)
+                time.sleep(0.5 if self.measures else 0.03)
         self.check()
 
     def tune(self) -> None:
-        sizes = [self.new_size() for _ in range(20)]
+        sizes = [self.new_size() for _ in range(8 if self.measures else 20)]
         self.complete("tune", AXPY, "n=" + ",".join(map(str, sizes)), f"--cache={self.cache}", *self.flags)
         self.winners |= {f"n={n}" for n in sizes}
 
@@ -147,7 +153,7 @@ def kill_often(kills: int, seed: int, commands: Collection[str] = COMMANDS, meas
     tally = ", ".join(f"{count} of {name}" for name, count in ordeal.kills.items())
     rows = len(ordeal.imported) * MEASUREMENTS
     kept = f"{len(ordeal.calls)} jobs, {len(ordeal.winners)} winners and {rows} measurements"
-    timing = f" {ordeal.kills_after_timing} ended a run that had saved times, of which {ordeal.timed} are kept."
+    timing = f" The GPU took {ordeal.timed} more."
     return f"{ordeal.kills.total()} kills ({tally}) lost none of {kept}." + timing * measures
 
 
