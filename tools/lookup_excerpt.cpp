@@ -30,6 +30,7 @@ Excerpt::Excerpt(const Invocation& invocation) {
   std::error_code reported_below;
   if (path && fs::exists(*path, reported_below)) {
     cache_.emplace(*path, Cache::Mode::kRead);
+    cache_->database().execute("PRAGMA cache_size = 32");  // a scan is faster through memory that it has touched
     cache_->database().execute("BEGIN");  // all answers are of one state
     for (const std::string& name : cache_->operation_names()) {
       if (name != word && word.find_first_of("/.") == std::string::npos) continue;
