@@ -13,7 +13,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kEvaluationTime{2};
-constexpr Seconds kFinalsTime{0.25};
+constexpr Seconds kFinalsTime{0.15};
 
 std::optional<double> time_of(const Verdict& verdict) {
   return verdict.outcome == Outcome::kOk ? std::optional(verdict.time_us) : std::nullopt;
@@ -59,7 +59,7 @@ class Exploration {
     const std::string title =
         examiner_.operation().name + " " + brief_text(examiner_.operation(), examiner_.task().problem);
     double reported = 0;
-    while ((std::isinf(best_us_) || share_done() < 1) && step()) {
+    while ((std::isinf(best_us_) || lacks_default() || share_done() < 1) && step()) {
       const double before = std::exchange(reported, share_done());
       progress.advance(reported - before, fmt::format("{}: {} measured, best {:.2f} us", title, measured_, best_us_));
     }
@@ -122,6 +122,11 @@ class Exploration {
   void observe(std::size_t candidate, const Verdict& verdict) {
     search_.observe(candidate, time_of(verdict));
     best_us_ = std::min(best_us_, time_of(verdict).value_or(INFINITY));
+  }
+
+  // However short the time, a winner is compared with the default.
+  [[nodiscard]] bool lacks_default() const {
+    return until_ && candidates_.usual && !candidates_.verdicts.contains(*candidates_.usual);
   }
 
   [[nodiscard]] double share_done() const {

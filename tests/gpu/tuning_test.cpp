@@ -108,8 +108,8 @@ TEST_CASE("a budget of no time still verifies a winner and a longer one goes on"
   const std::string tune = "warptune tune gemm m=16 n=1024 k=1024 --no-baseline --json --budget ";
   const Json first = box.run_with_gpu(tune + "0.001s").json()[0];
   CHECK(first["origin"] == "measured");
-  CHECK(first["measured"] == 1);
-  CHECK(box.run_with_gpu(tune + "5s").json()[0]["measured"] > 1);
+  CHECK(first["time_us"] <= 1.003 * first.value("default_us", 0.));
+  CHECK(box.run_with_gpu(tune + "5s").json()[0]["measured"] > first["measured"]);
 }
 
 TEST_CASE("a run that is stopped keeps its work and leaves no worker", "[gpu]") {
