@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstring>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -68,6 +70,18 @@ void write_text(const std::optional<std::string>& output, const std::string& tex
   }
 }
 
+// The same for a text that is too large to hold.
+void write_pieces(const std::optional<std::string>& output, const std::function<void(const Sink&)>& produce) {
+  if (!output) return produce([](std::string_view piece) { fmt::print("{}", piece); });
+  std::optional<StagedFile> staged;
+  if (!fs::exists(*output) || fs::is_regular_file(*output)) staged.emplace(*output);
+  std::ofstream file(staged ? staged->path() : fs::path(*output), std::ios::binary);
+  produce([&](std::string_view piece) {
+    if (!(file << piece << std::flush)) fail(ErrorKind::kStorage, "cannot write {}: {}", *output, std::strerror(errno));
+  });
+  if (staged) staged->publish();
+}
+
 // Each word must be the operation's name, or one of the problem's NAME=VALUE.
 bool answers_to_all(const ProblemKey& key, const std::vector<std::string>& words) {
   const auto own = split(key.problem, " ");
@@ -86,14 +100,15 @@ int export_measurements(const Invocation& invocation) {
   std::vector<ProblemKey> keys = cache.measured_problems();
   std::erase_if(
       keys, [&](const ProblemKey& key) { return (gpu && key.gpu != *gpu) || !answers_to_all(key, invocation.words); });
-  const auto [bytes, count] = record_problems(invocation.cache_path(), keys, is_packed);
-  if (count == 0) {
+  if (keys.empty()) {
     reject("{} has no measurements{}", invocation.cache_path().string(),
            invocation.words.empty() ? " to export; run `warptune tune` first"
                                     : " of " + quote(join(invocation.words, " ")));
   }
   if (output) protect_caches(*output, invocation.cache_path());
-  write_text(output, bytes);
+  std::size_t count = 0;
+  write_pieces(output,
+               [&](const Sink& sink) { count = record_problems(invocation.cache_path(), keys, is_packed, sink); });
   if (output) fmt::print(stderr, "Wrote {} measurements to {}.\n", count, *output);
   return 0;
 }

@@ -78,31 +78,29 @@ class Recorder {
 
 }  // namespace
 
-RecordedText record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys, bool gzips) {
+std::size_t record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys, bool gzips, const Sink& sink) {
   const std::string header = to_csv(std::vector<Recording>());
-  std::vector<std::string> pieces(keys.size());
   std::atomic<std::size_t> next = 0;
   std::atomic<std::size_t> measurements = 0;
-  std::atomic<std::size_t> bytes = 0;
+  std::mutex mutex;
+  std::map<std::size_t, std::string> early;  // pieces that wait for an earlier one
+  std::size_t written = 0;
   const auto work = [&] {
     Recorder recorder(cache);
     for (std::size_t i = next++; i < keys.size(); i = next++) {
       const std::vector<Recording> recordings = recorder.record(keys[i]);
       for (const Recording& recording : recordings) measurements += recording.configs.size();
-      const std::string csv = to_csv(recordings);
-      const auto rows = std::string_view(csv).substr(i > 0 ? header.size() : 0);
-      pieces[i] = gzips ? gzip(rows) : std::string(rows);  // gzip files may be joined end to end
-      bytes += pieces[i].size();
+      std::string piece = to_csv(recordings).erase(0, i > 0 ? header.size() : 0);
+      if (gzips) piece = gzip(piece);  // gzip files may be joined end to end
+      const std::lock_guard lock(mutex);
+      early[i] = std::move(piece);
+      for (; early.contains(written); ++written) sink(early.extract(written).mapped());
     }
   };
   std::vector<std::future<void>> threads(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   for (auto& thread : threads) thread = std::async(std::launch::async, work);
   for (auto& thread : threads) thread.get();
-
-  RecordedText text{.measurements = measurements};
-  text.bytes.reserve(bytes);
-  for (const std::string& piece : pieces) text.bytes += piece;
-  return text;
+  return measurements;
 }
 
 }  // namespace wt

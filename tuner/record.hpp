@@ -4,13 +4,10 @@
 
 namespace wt {
 
-struct RecordedText {
-  std::string bytes;
-  std::size_t measurements = 0;
-};
+using Sink = std::function<void(std::string_view)>;
 
-// The problems' measurements as CSV, with what the search knew of each config: one recording for each revision. It uses
-// all cores, also to gzip.
-RecordedText record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys, bool gzips);
+// Writes the problems' measurements as CSV, with what the search knew of each config: one recording for each revision.
+// It uses all cores, also to gzip, and holds few problems at a time. Returns the number of measurements.
+std::size_t record_problems(const fs::path& cache, const std::vector<ProblemKey>& keys, bool gzips, const Sink& sink);
 
 }  // namespace wt
