@@ -46,6 +46,7 @@ SearchSpace describe_configs(const Operation& operation, const Values& values, c
   Numbering<Config> group_of;
   // A space has thousands of configs, so it pays to fold the problem into the estimates first.
   std::vector<Formula> estimates;
+  estimates.reserve(operation.templates.size());
   for (const Template& kernel : operation.templates)
     estimates.push_back(kernel.estimate_ns.value_or(Formula()).given(values, ~parameter_slots()));
   Values configured = values;
