@@ -1,4 +1,5 @@
 // What recording misses adds to a whole launch through libruntime, on a stream that the driver is asked about.
+// Name a folder in memory, such as /dev/shm/misses: waiting for a disk between the turns would disturb them.
 #include <algorithm>
 #include <chrono>
 #include <warptune/runtime.hpp>
@@ -10,25 +11,25 @@
 namespace wt {
 namespace {
 
-constexpr std::int64_t kLaunches = 1024;
 constexpr std::int64_t kBurst = 128;  // short enough for the driver's queue
-constexpr int kRounds = 61;
+constexpr int kRounds = 401;
+constexpr int kSpread = 20;  // ranks on either side of the median, for 95% confidence
 
 struct Launches {
   warptune::Operation gemm = warptune::Table().prepare("gemm");
   Stream stream = make_stream();
   DeviceBuffer x{1 << 20}, w{2 << 20}, y{1 << 20};
 
-  // The median over bursts, with so many shapes in turn.
+  // With so many shapes in turn. The first burst only warms the processor's caches.
   [[nodiscard]] double nanoseconds(std::int64_t shapes) const {
-    std::vector<double> times;
-    for (std::int64_t first = 0; first < kLaunches; first += kBurst) {
+    std::chrono::duration<double, std::nano> time{};
+    for (int burst = 0; burst < 2; ++burst) {
       const auto start = std::chrono::steady_clock::now();
-      for (std::int64_t i = first; i < first + kBurst; ++i) launch(1 + i % shapes % 8, 8 + i % shapes / 8 * 8);
-      times.push_back(std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+      for (std::int64_t i = 0; i < kBurst; ++i) launch(1 + i % shapes % 8, 8 + i % shapes / 8 * 8);
+      time = std::chrono::steady_clock::now() - start;
       WT_CUDA(cuStreamSynchronize(stream.get()));
     }
-    return median(times) / kBurst;
+    return time.count() / kBurst;
   }
 
   void launch(std::int64_t m, std::int64_t n) const {
@@ -42,7 +43,7 @@ struct Launches {
 void compare(const std::string& folder) {
   use_device(0);
   const Launches launches;
-  for (const std::int64_t shapes : {std::int64_t{1}, kLaunches}) {
+  for (const std::int64_t shapes : {std::int64_t{1}, kBurst}) {
     std::vector<double> plain;
     std::vector<double> extra;
     for (int round = 0; round < kRounds; ++round) {
@@ -52,8 +53,8 @@ void compare(const std::string& folder) {
       warptune::stop_recording_misses();
     }
     std::ranges::sort(extra);
-    fmt::print("{} shapes in turn: {:.0f} ns a launch; recording adds {:.0f} ns (quartiles: {:.0f}, {:.0f})\n", shapes,
-               median(plain), median(extra), extra[kRounds / 4], extra[kRounds - 1 - kRounds / 4]);
+    fmt::print("{} shapes in turn: {:.0f} ns a launch; recording adds {:.0f} ns ({:.0f} to {:.0f})\n", shapes,
+               median(plain), median(extra), extra[kRounds / 2 - kSpread], extra[kRounds / 2 + kSpread]);
   }
 }
 
