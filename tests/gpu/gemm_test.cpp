@@ -176,7 +176,8 @@ TEST_CASE("the tolerance rejects one dropped block of K and one spoiled element"
   const Config config = parse_config(gemm(), "general", "", &values);
   CHECK(bench->verify(rig.launcher(gemm(), config, values)).empty());
 
-  const auto dropped = edited(gemm(), "general.cu", "if (step < 0)", "if (step < 0 || step == 7)");
+  const auto dropped =
+      edited(gemm(), "general.cu", "multiplier.multiply_rest", "if (step != 7) multiplier.multiply_rest");
   CHECK_THAT(bench->verify(rig.launcher(*dropped, config, values)), has("are wrong"));
   const auto spoiled =
       edited(gemm(), "general.cu", "  let_next_kernel_start();", "if (thread_index() == 0) sums[0][0][0].x += 300;");

@@ -1,64 +1,14 @@
 // GEMM for any shape, alignment and layout, on the tensor cores of sm_80 and later.
+//
+// A block has split_k teams, which take the blocks of K in turn, each through its own ring. That gives an SM enough
+// warps where there are few tiles, with no workspace and no cluster.
 #include "common/dependent_launch.cuh"
-#include "common/mma.cuh"
-#include "common/shifted_tile.cuh"
 #include "direct_store.cuh"
 #include "general_load.cuh"
-#if __CUDA_ARCH__ == 900
-#include "common/barrier.cuh"
-#include "common/wgmma.cuh"
-#endif
+#include "general_multiply.cuh"
 
-constexpr int kWarpM = tile_m / warps_m, kWarpN = tile_n / warps_n;
-constexpr bool kTransposedW = w_layout == kn;
-
-struct Stage {
-  ShiftedTile<Element<dtype>, tile_m, 8> x;
-  ShiftedTile<Element<dtype>, kTransposedW ? block_k : tile_n, kTransposedW ? tile_n / 8 : 8> w[planes];
-};
-using Shared = Stage[stages];
-static_assert(sizeof(Shared) == ring_bytes);
-
-using Sums = float4[kWarpM / 16][kWarpN / 8];
-
-// Of a warp's part, within its tile.
-struct Corner {
-  int row, column;
-};
-
-__device__ void multiply(Stage& stage, int plane, Corner warp, Sums& sums) {
-#if __CUDA_ARCH__ == 900
-  if constexpr (uses_wgmma) {
-    begin_multiplies();
-    start_multiply<dtype>(sums[0], reinterpret_cast<SwizzledTile<tile_m>&>(stage.x).from(0),
-                          reinterpret_cast<SwizzledTile<tile_n>&>(stage.w[plane]).from(warp.column), true);
-    commit_multiplies();
-    wait_for_multiplies();
-    return finished(sums);
-  }
-#endif
-  const int lane = threadIdx.x % 32;
-#pragma unroll
-  for (int slice = 0; slice < 4; ++slice) {
-    uint4 x[kWarpM / 16];
-#pragma unroll
-    for (int i = 0; i < kWarpM / 16; ++i) {
-      x[i] = load_matrices<false>(stage.x.chunk(warp.row + i * 16 + lane % 16, slice * 2 + lane / 16));
-    }
-#pragma unroll
-    for (int j = 0; j < kWarpN / 8; j += 2) {
-      const int column = warp.column + j * 8 + lane / 16 * 8;
-      const uint4 w =
-          load_matrices<kTransposedW>(kTransposedW ? stage.w[plane].chunk(slice * 16 + lane % 16, column / 8)
-                                                   : stage.w[plane].chunk(column + lane % 8, slice * 2 + lane / 8 % 2));
-#pragma unroll
-      for (int i = 0; i < kWarpM / 16; ++i) {
-        multiply_add<dtype>(sums[i][j], x[i], {w.x, w.y});
-        multiply_add<dtype>(sums[i][j + 1], x[i], {w.z, w.w});
-      }
-    }
-  }
-}
+using Ring = Stage[stages];
+static_assert(sizeof(Ring) == ring_bytes);
 
 // `lane` is the place in y of this thread's first sum.
 __device__ void add_part(const Arguments& args, int group, int plane, int step, Corner lane, Sums& sums,
@@ -74,15 +24,15 @@ __device__ void add_part(const Arguments& args, int group, int plane, int step, 
   for (int f = 0; f < kWarpM / 16 * kWarpN / 8; ++f) {
     const int i = f / (kWarpN / 8), j = f % (kWarpN / 8);
     if constexpr (block_scales) {
-      add_scaled(sums[i][j], part[i][j],
+      add_scaled(sums[plane][i][j], part[plane][i][j],
                  outer_product({x_scale(i * 16), x_scale(i * 16 + 8)}, {w_scale(j * 8), w_scale(j * 8 + 1)}));
     } else {
-      sums[i][j] += part[i][j];
+      sums[plane][i][j] += part[plane][i][j];
     }
   }
 }
 
-__device__ void store(const Arguments& args, const Tile& tile, Corner lane, const Sums (&sums)[planes]) {
+__device__ void store(const Arguments& args, const Tile& tile, Corner lane, const Sums& sums) {
 #pragma unroll
   for (int j = 0; j < kWarpN / 8; ++j) {
     const DirectStore<kWarpM / 8, 2> store(args, tile, lane.column + j * 8, [&](int i) { return lane.row + i * 8; });
@@ -93,37 +43,72 @@ __device__ void store(const Arguments& args, const Tile& tile, Corner lane, cons
   }
 }
 
-extern "C" __global__ void __launch_bounds__(threads) general(const __grid_constant__ Arguments args) {
-  Shared& ring = dynamic_shared<Shared>();
+// Leaves the totals with the first team, added in the teams' order.
+__device__ void sum_over_teams(Sums& sums) {
+  constexpr int kFragments = sizeof(Sums) / sizeof(float4);
+  auto& own = reinterpret_cast<float4(&)[kFragments]>(sums);
+  auto& parts = dynamic_shared<float4[split_k][kFragments][threads]>();  // of the teams after the first
+  __syncthreads();
+  if (threadIdx.y > 0) {
+#pragma unroll
+    for (int f = 0; f < kFragments; ++f) parts[threadIdx.y - 1][f][threadIdx.x] = own[f];
+  }
+  __syncthreads();
+  if (threadIdx.y > 0) return;
+#pragma unroll
+  for (int i = 0; i < (split_k - 1) * kFragments; ++i)
+    own[i % kFragments] += parts[i / kFragments][i % kFragments][threadIdx.x];
+}
+
+extern "C" __global__ void __launch_bounds__(threads* split_k) general(const __grid_constant__ Arguments args) {
+  const int team = split_k > 1 ? threadIdx.y : 0;
+  Ring& ring = dynamic_shared<Ring[split_k]>()[team];
   Tile tile;
   if (!find_tile(args, blockIdx.x, 8, tile)) return;
   const Corner warp = {warp_index() % warps_m * kWarpM, warp_index() / warps_m * kWarpN};
   const Corner lane = {tile.first_row + warp.row + int(threadIdx.x % 32 / 4),
                        tile.first_column + warp.column + int(threadIdx.x % 4 * 2)};
-  const int steps = ceil_div(int(args.k), block_k);
-  wait_for_previous_kernel();
+  const int steps = ceil_div(int(args.k), split_k * block_k);
+  const Loader loader{args, tile};
+  Multiplier multiplier(warp);
 
-  // Loads run stages - 1 steps ahead of the multiplies.
-  Sums sums[planes] = {};
-#pragma unroll 1
-  for (int step = 1 - stages; step < steps; ++step) {
-    const int ahead = step + stages - 1;
-    wait_for_copies<stages - 2>();
-    if (step >= 0) finish_load(args, ring[step % stages], tile, step * block_k);
+  const auto first_k = [&](int step) { return (step * split_k + team) * block_k; };
+  const auto start_step = [&](int step, Stage& stage) {
+    if (step < steps) loader.start(stage, first_k(step));
+    commit_copies();
+  };
+  const auto enter_step = [&](int step, Stage& stage) {
+    if (step < steps) loader.finish(stage);
 #if __CUDA_ARCH__ == 900
     if (uses_wgmma) publish_shared_writes();
 #endif
-    __syncthreads();
-    if (ahead < steps) load(args, ring[ahead % stages], tile, ahead * block_k);
-    commit_copies();
-    if (step < 0) continue;
+    threads == 32 ? __syncwarp() : __syncthreads();
+    multiplier.enter(stage);
+  };
+
+  wait_for_previous_kernel();
+#pragma unroll 1
+  for (int step = 0; step < stages; ++step) start_step(step, ring[step]);
+  wait_for_copies<stages - 1>();
+  enter_step(0, ring[0]);
+
+  Sums sums = {};
+#pragma unroll 1
+  for (int step = 0, at = 0; step < steps; ++step) {
+    Stage& stage = ring[at];
+    at = at + 1 < stages ? at + 1 : 0;
+    Sums part = {};
+    multiplier.multiply_most(stage, promotes ? part : sums);
+    wait_for_copies<stages - 2>();
+    enter_step(step + 1, ring[at]);
+    start_step(step + stages, stage);
+    multiplier.multiply_rest(promotes ? part : sums);
 #pragma unroll
-    for (int plane = 0; plane < planes; ++plane) {
-      Sums part = {};
-      multiply(ring[step % stages], plane, warp, promotes ? part : sums[plane]);
-      if (promotes) add_part(args, tile.group, plane, step, lane, sums[plane], part);
-    }
+    for (int plane = 0; plane < planes; ++plane)
+      if (promotes && first_k(step) < args.k)
+        add_part(args, tile.group, plane, step * split_k + team, lane, sums, part);
   }
   let_next_kernel_start();
-  store(args, tile, lane, sums);
+  if (split_k > 1) sum_over_teams(sums);
+  if (team == 0) store(args, tile, lane, sums);
 }

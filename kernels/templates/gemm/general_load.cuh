@@ -1,32 +1,38 @@
 // How the general template fills a stage. The sparse operations replace this file.
 #pragma once
 
+#include "general_multiply.cuh"
 #include "tiles.cuh"
 
-__device__ inline Tensor<const Element<dtype>, 2> weight_plane(const Arguments& args, const Tile& tile, int plane) {
-  const auto w = of_group(args.w, tile.group);
-  const int first = weight_row(args, plane, 0);
-  return {w_layout == kn ? &w(0, first) : &w(first, 0), {w.stride[0]}};
-}
-
-template <class Stage>
-__device__ void load(const Arguments& args, Stage& stage, const Tile& tile, int first_k) {
-  stage.x.template start<threads>(args.x, tile.end_row, args.k, tile.first_row, first_k);
+class Loader {
+ public:
+  __device__ Loader(const Arguments& args, const Tile& tile) : x_(args.x, tile.end_row, args.k, tile.first_row) {
+    const auto w = of_group(args.w, tile.group);
 #pragma unroll
-  for (int plane = 0; plane < planes; ++plane) {
-    const auto w = weight_plane(args, tile, plane);
-    if (w_layout == kn) stage.w[plane].template start<threads>(w, args.k, args.n, first_k, tile.first_column);
-    if (w_layout == nk) stage.w[plane].template start<threads>(w, args.n, args.k, tile.first_column, first_k);
+    for (int plane = 0; plane < planes; ++plane) {
+      const int first = weight_row(args, plane, 0);
+      w_[plane] = kTransposedW ? WeightFeed({&w(0, first), {w.stride[0]}}, args.k, args.n, tile.first_column)
+                               : WeightFeed({&w(first, 0), {w.stride[0]}}, args.n, args.k, tile.first_column);
+    }
   }
-}
 
-// Once this thread's copies have arrived.
-template <class Stage>
-__device__ void finish_load(const Arguments& args, Stage& stage, const Tile& tile, int first_k) {
-  stage.x.template straighten<threads>(args.x, tile.first_row);
+  // What lies past the end of K is zero.
+  __device__ void start(Stage& stage, int first_k) const {
+    x_.start(stage.x, first_k);
 #pragma unroll
-  for (int plane = 0; plane < planes; ++plane) {
-    stage.w[plane].template straighten<threads>(weight_plane(args, tile, plane),
-                                                w_layout == kn ? first_k : tile.first_column);
+    for (int plane = 0; plane < planes; ++plane) w_[plane].start(stage.w[plane], first_k);
   }
-}
+
+  // Once this thread's copies have arrived.
+  __device__ void finish(Stage& stage) const {
+    x_.straighten(stage.x);
+#pragma unroll
+    for (int plane = 0; plane < planes; ++plane) w_[plane].straighten(stage.w[plane]);
+  }
+
+ private:
+  using WeightFeed = TileFeed<Element<dtype>, kWeightRows, kWeightChunks, threads, kTransposedW>;
+
+  TileFeed<Element<dtype>, tile_m, 8, threads> x_;
+  WeightFeed w_[planes];
+};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chunk.cuh"
+#include "general_multiply.cuh"
 #include "tiles.cuh"
 
 // `row` and `column` lead from a place in the tile to the matrix.
@@ -31,21 +32,24 @@ __device__ void gather(AsyncTile<Value, Rows, Chunks>& to, Tensor<const Value, 2
   }
 }
 
-template <class Stage>
-__device__ void load(const Arguments& args, Stage& stage, const Tile& tile, int first_k) {
-  const Selection selection(args);
-  const auto input_row = [&](int i) { return tile.first_row + i < tile.end_row ? tile.first_row + i : kPadding; };
-  const auto weight_row = [&](int i) { return tile.weight_row(selection, i); };
-  const auto weight_k = [&](int i) { return selection.weight_k(first_k + i); };
-  const auto input_k = [&](int i) { return Selection::input_k(first_k + i, weight_k(i)); };
-  gather(stage.x, args.x, selection.keeps_chunks(), input_row, input_k);
-  if constexpr (w_layout == kn) {
-    gather(stage.w[0], args.w, args.n % 8 == 0, weight_k, weight_row);
-  } else {
-    gather(stage.w[0], args.w, selection.keeps_chunks(), weight_row, weight_k);
-  }
-}
+struct Loader {
+  const Arguments& args;
+  const Tile& tile;
 
-// Nothing is left to do once the copies have arrived.
-template <class Stage>
-__device__ void finish_load(const Arguments&, Stage&, const Tile&, int /*first_k*/) {}
+  __device__ void start(Stage& stage, int first_k) const {
+    const Selection selection(args);
+    const auto input_row = [&](int i) { return tile.first_row + i < tile.end_row ? tile.first_row + i : kPadding; };
+    const auto weight_row = [&](int i) { return tile.weight_row(selection, i); };
+    const auto weight_k = [&](int i) { return selection.weight_k(first_k + i); };
+    const auto input_k = [&](int i) { return Selection::input_k(first_k + i, weight_k(i)); };
+    gather(stage.x, args.x, selection.keeps_chunks(), input_row, input_k);
+    if constexpr (w_layout == kn) {
+      gather(stage.w[0], args.w, args.n % 8 == 0, weight_k, weight_row);
+    } else {
+      gather(stage.w[0], args.w, selection.keeps_chunks(), weight_row, weight_k);
+    }
+  }
+
+  // Nothing is left to do once the copies have arrived.
+  __device__ void finish(Stage&) const {}
+};
