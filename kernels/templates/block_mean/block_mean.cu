@@ -19,8 +19,9 @@ __device__ void sum_over_threads(float (&sums)[Row::kCount], int lanes) {
 #pragma unroll
   for (int i = 0; i < Row::kCount; ++i) partial[threadIdx.x / 32][i][threadIdx.x % 32] = sums[i];
   __syncthreads();
-#pragma unroll 1
-  for (int warp = 1; threadIdx.x < lanes && warp < blockDim.x / 32; ++warp) {
+  if (threadIdx.x >= lanes) return;
+#pragma unroll 2
+  for (int warp = 1; warp < blockDim.x / 32; ++warp) {
 #pragma unroll
     for (int i = 0; i < Row::kCount; ++i) sums[i] += partial[warp][i][threadIdx.x];
   }
@@ -28,8 +29,8 @@ __device__ void sum_over_threads(float (&sums)[Row::kCount], int lanes) {
 
 template <bool Whole>
 __device__ void pool(const Arguments& args) {
-  constexpr int kLoads = Whole ? loads : 2;  // loose elements take a register each
-  const PooledRows<Row::kCount> tile(args);
+  constexpr int kLoads = Whole ? loads : loads / 2;  // loose elements take a register each
+  const PooledRows<Row::kCount, Whole> tile(args);
   const T* x = &args.x(tile.batch, tile.head, tile.block * args.block + tile.first_row, tile.column);
   const int64 step = tile.row_step * args.x.stride[2];
   const int rows = tile.left > 0 ? int(args.block) - tile.first_row : 0;
@@ -47,7 +48,7 @@ __device__ void pool(const Arguments& args) {
     Row packs[kLoads];
 #pragma unroll
     for (int i = 0; i < kLoads; ++i)
-      packs[i] = Row::load<Whole, read_once>(x + i * step, row + i * tile.row_step < rows ? tile.left : 0);
+      packs[i] = Row::load<Whole, read_once>(x + i * step, row + i * tile.row_step < rows ? tile.left : 0, tile.lanes);
 #pragma unroll
     for (int i = 0; i < kLoads * Row::kCount; ++i) sums[i % Row::kCount] += packs[i / Row::kCount][i % Row::kCount];
   }
@@ -55,7 +56,7 @@ __device__ void pool(const Arguments& args) {
   if (tile.first_row != 0) return;
   const Divisor divisor(size);
   const Row means = Row::of([&](int i) { return sums[i] / divisor; });
-  means.store<Whole>(&args.y(tile.batch, tile.head, tile.block, tile.column), tile.left);
+  means.store<Whole>(&args.y(tile.batch, tile.head, tile.block, tile.column), tile.left, tile.lanes);
 }
 
 extern "C" __global__ void __launch_bounds__(512, 1) block_mean(const Arguments args) {

@@ -34,11 +34,12 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   __device__ float operator[](int i) const { return widened(T(), word[i / kPerWord], i % kPerWord); }
 
   // The row has `left` elements from this address on; the rest of the pack reads as zeros and is not stored. `Whole`
-  // promises that `tiles` holds. `Once` lets the data be the first to leave the caches.
+  // promises that `tiles` holds; otherwise the elements lie `spread` apart, so that lanes can take neighbouring ones.
+  // `Once` lets the data be the first to leave the caches.
   template <bool Whole, bool Once = false>
-  __device__ static Pack load(const T* from, int left = Count) {
+  __device__ static Pack load(const T* from, int left = Count, int spread = 1) {
     Pack pack = {};
-    if (!Whole) return load_part(from, 0, left);
+    if (!Whole) return load_part(from, 0, left, spread);
     if (left <= 0) return pack;
 #pragma unroll
     for (int i = 0; i < kChunks; ++i) {
@@ -49,8 +50,8 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   }
 
   template <bool Whole, bool Once = false>
-  __device__ void store(T* to, int left = Count) const {
-    if (!Whole) return store_part(to, 0, left);
+  __device__ void store(T* to, int left = Count, int spread = 1) const {
+    if (!Whole) return store_part(to, 0, left, spread);
     if (left <= 0) return;
 #pragma unroll
     for (int i = 0; i < kChunks; ++i) {
@@ -61,20 +62,22 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   }
 
   // Elements `first` up to `end` alone, at any alignment.
-  __device__ static Pack load_part(const T* from, int first, int end) {
+  __device__ static Pack load_part(const T* from, int first, int end, int spread = 1) {
     Pack pack = {};
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const unsigned bits = first <= i && i < end ? reinterpret_cast<const Bits*>(from)[i] : 0;
+      const unsigned bits =
+          first <= i * spread && i * spread < end ? reinterpret_cast<const Bits*>(from)[i * spread] : 0;
       pack.word[i / kPerWord] |= bits << i % kPerWord * 8 * sizeof(T);
     }
     return pack;
   }
 
-  __device__ void store_part(T* to, int first, int end) const {
+  __device__ void store_part(T* to, int first, int end, int spread = 1) const {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (first <= i && i < end) reinterpret_cast<Bits*>(to)[i] = word[i / kPerWord] >> i % kPerWord * 8 * sizeof(T);
+      if (first <= i * spread && i * spread < end)
+        reinterpret_cast<Bits*>(to)[i * spread] = word[i / kPerWord] >> i % kPerWord * 8 * sizeof(T);
     }
   }
 

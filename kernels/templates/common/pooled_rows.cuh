@@ -2,11 +2,12 @@
 //
 // A tile is one block of rows, by up to 32 packs of columns. Launch blocks of (threads, tiles), of whole warps. A
 // tile's threads lie across its columns first, so that a warp covers several short rows at once.
+// Unless packs are `Whole`, their elements lie `lanes` apart.
 #pragma once
 
 #include "common/types.cuh"
 
-template <int PackCount>
+template <int PackCount, bool Whole>
 struct PooledRows {
   unsigned batch, head, block;
   int lanes;      // across a row: a power of two, up to 32
@@ -28,7 +29,7 @@ struct PooledRows {
       tile /= extent;
       return index;
     };
-    column = ((slabs > 1 ? take(slabs) : 0) * 32 + (threadIdx.x & (lanes - 1))) * PackCount;
+    column = (slabs > 1 ? take(slabs) : 0) * 32 * PackCount + (threadIdx.x & (lanes - 1)) * (Whole ? PackCount : 1);
     block = take(unsigned(args.seq) / unsigned(args.block));
     head = take(args.heads);
     batch = tile;

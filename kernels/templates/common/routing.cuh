@@ -3,20 +3,25 @@
 
 #include "common/early_start.cuh"
 
-template <int PackCount, int Packs>
+template <int PackCount, int Packs, bool Whole>
 struct TokenSegment {
-  static constexpr int kStep = 32 * PackCount;  // between a thread's packs
+  static constexpr int kStep = 32 * PackCount;    // between a thread's packs
+  static constexpr int kSpread = Whole ? 1 : 32;  // between a pack's elements
 
   int64 token;
-  int column;
-  int left;  // the columns from this thread's first on
+  int start;   // the segment's first column
+  int column;  // this thread's
+  int left;    // the columns from this thread's first on
+
+  __device__ static unsigned count(const auto& args) { return ceil_div(unsigned(args.hidden), Packs * kStep); }
 
   // Launch blocks of (32, warps).
   __device__ explicit TokenSegment(const auto& args) {
-    const unsigned segments = ceil_div(unsigned(args.hidden), Packs * kStep);
+    const unsigned segments = count(args);
     const unsigned warp = blockIdx.x * blockDim.y + __shfl_sync(~0u, threadIdx.y, 0);  // all lanes agree
     token = warp / segments;
-    column = warp % segments * Packs * kStep + threadIdx.x * PackCount;
+    start = warp % segments * Packs * kStep;
+    column = start + threadIdx.x * (Whole ? PackCount : 1);
     left = args.hidden - column;
   }
 };

@@ -4,21 +4,24 @@
 
 using T = Element<dtype>;
 using Row = Pack<T>;
-using Segment = TokenSegment<Row::kCount, held>;
 
 // The routes may still change, but a stale one is in range too, and only wastes a prefetch.
-__device__ void prefetch_rows(const Arguments& args, const Segment& segment) {
-  const Route guess(args, segment.token, threadIdx.x);
+// Four lanes share a slot, and take a sector each.
+__device__ void prefetch_rows(const Arguments& args, const auto& segment) {
+  constexpr int kSector = 32 / sizeof(T);
   if (segment.column == 0 && args.topk > 0) prefetch_to_l2(&args.weights(segment.token, 0));
-  for (unsigned lanes = __ballot_sync(~0u, guess.row >= 0); lanes != 0; lanes &= lanes - 1) {
-    const T* x = &args.x(__shfl_sync(~0u, guess.row, __ffs(lanes) - 1), segment.column);
-    prefetch_packs<held>(x, Segment::kStep, segment.left);
+  const int column = segment.start + threadIdx.x % 4 * kSector;
+#pragma unroll 1
+  for (int slot = threadIdx.x / 4; slot < args.topk; slot += 8) {
+    const Route guess(args, segment.token, slot);
+    if (guess.row >= 0) prefetch_packs<4 * held>(&args.x(guess.row, column), 4 * kSector, args.hidden - column);
   }
 }
 
 template <bool Whole>
 __device__ void combine(const Arguments& args) {
-  constexpr int kLoads = Whole ? loads : 1;  // loose elements take a register each
+  using Segment = TokenSegment<Row::kCount, held, Whole>;
+  constexpr int kLoads = Whole ? loads : loads / 2;  // loose elements take a register each
   const Segment segment(args);
   const bool has_token = segment.token < args.tokens;
   if (has_token && is_in_first(args.prefetch_mb, blockDim.y * 32 * held * sizeof(Row) * args.topk))
@@ -43,7 +46,8 @@ __device__ void combine(const Arguments& args) {
         weights[j] = lanes != 0 ? weight : 0;
 #pragma unroll
         for (int i = 0; i < held; ++i)
-          packs[j][i] = Row::load<Whole, read_once>(x + i * Segment::kStep, left - i * Segment::kStep);
+          packs[j][i] =
+              Row::load<Whole, read_once>(x + i * Segment::kStep, left - i * Segment::kStep, Segment::kSpread);
       }
 #pragma unroll
       for (int j = 0; j < kLoads; ++j) {
@@ -59,7 +63,7 @@ __device__ void combine(const Arguments& args) {
   for (int i = 0; i < held; ++i) {
     const Row total = Row::of([&](int e) { return sums[i][e]; });
     total.store<Whole, write_once>(&args.y(segment.token, segment.column + i * Segment::kStep),
-                                   segment.left - i * Segment::kStep);
+                                   segment.left - i * Segment::kStep, Segment::kSpread);
   }
 }
 
