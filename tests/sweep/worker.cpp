@@ -39,7 +39,7 @@ class Worker {
       if (!operation) operation = load_operation(name);
       const auto index = index_of(operation->templates, template_name);
       if (!index) reject("{} has no template {}", name, template_name);
-      const std::uint64_t own_seed = hash_bytes(operation->name + template_name + seed);
+      const std::uint64_t own_seed = hash_bytes(fmt::format("{}{}{}", operation->name, template_name, seed));
       calls_ = 0;
       for (const Case& one : draw_sample(*operation, *index, gpu_, size, own_seed, kind == "default"))
         check(*operation, one);
