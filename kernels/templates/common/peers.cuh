@@ -48,6 +48,13 @@ __device__ void store_shared_by_gpus(void* to, Vector<unsigned, Words> words) {
   }
 }
 
+__device__ inline void store_shared_by_gpus(void* to, Vector<unsigned, 4> words, bool evicts_last) {
+  const uint64 l2_policy = evicts_last ? 0x14F0000000000000 : 0x1000000000000000;  // as `createpolicy` encodes them
+  const unsigned* w = words.element;
+  asm volatile("st.relaxed.sys.global.L2::cache_hint.v4.u32 [%0], {%1, %2, %3, %4}, %5;" ::"l"(to), "r"(w[0]),
+               "r"(w[1]), "r"(w[2]), "r"(w[3]), "l"(l2_policy));
+}
+
 // One call, as a thread of this rank sees it. Make it after wait_for_previous_kernel.
 class PeerCall {
  public:

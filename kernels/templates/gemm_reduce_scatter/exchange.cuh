@@ -12,14 +12,36 @@ class Exchange {
   // A warp's 16 rows from `top`, which lie in the first `count` of `staged`.
   template <class Staged>
   __device__ static void send(const Arguments& args, const Tile& tile, int top, int left, int count, Staged& staged) {
-    const int width = min(count * piece_columns, padded_columns(args) - left), end = min(top + 16, tile.end_row);
+    const int width = min(count * piece_columns, padded_columns(args) - left), lane_row = threadIdx.x % 32 / kRowLanes;
+    const bool are_alike = tile.stores(top) && tile.stores(top + 15) &&
+                           (route != fused || owner_of(args, top) == owner_of(args, top + 15));
     __syncwarp();
+#pragma unroll
+    for (int start = 0; start < kRowPacks; start += kRowLanes) {
+      const unsigned column = (start + threadIdx.x % kRowLanes) * kPackColumns;
+      if (column >= width) continue;
+      const auto pack = [&](int row) {
+        return staged[column / piece_columns].chunk(row, column % piece_columns / kPackColumns);
+      };
+      const uint64 offset = partial_offset(args, left + column);
+      if (are_alike) {
+        // The tensor cores wait for each instruction here, so there is one address, and several loads are in flight.
+        char* const to = partial_row(args, top) + offset + lane_row * partial_pitch(args);
+#pragma unroll
+        for (int first = 0; first < 16; first += kBatch * kRowsAtOnce) {
+          uint4 packs[kBatch];
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i) packs[i] = pack(first + i * kRowsAtOnce + lane_row);
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i)
+            send_partial(to + (first + i * kRowsAtOnce) * partial_pitch(args), packs[i], args.evict_last);
+        }
+      } else {
 #pragma unroll 1
-    for (int first = max(top, tile.first_row); first < end;) {
-      const int stop = min(end, (owner_of(args, first) + 1) * rows_of_a_rank(args));
-      send_rows(args, partial_row(args, first) - (first - top) * partial_pitch(args), first - top, stop - top, left,
-                width, staged);
-      first = stop;
+        for (int row = lane_row; row < 16; row += kRowsAtOnce) {
+          if (tile.stores(top + row)) send_partial(partial_row(args, top + row) + offset, pack(row), args.evict_last);
+        }
+      }
     }
   }
 
@@ -39,31 +61,9 @@ class Exchange {
   }
 
  private:
-  // Rows `first` to `end` of the 16, which have one owner. The tensor cores soon wait for this warp, so it reads
-  // several packs at once.
-  template <class Staged>
-  __device__ static void send_rows(const Arguments& args, char* top, int first, int end, int left, int width,
-                                   Staged& staged) {
-    constexpr unsigned kRowPacks = staged_pieces * piece_columns / kPackColumns, kLanePacks = ceil_div(kRowPacks, 2u);
-    const auto for_each_pack = [](unsigned start, auto action) {
-#pragma unroll
-      for (unsigned i = 0; i < min(4u, kLanePacks - start); ++i) {
-        const unsigned pack = (start + i) * 32 + threadIdx.x % 32;
-        if (kRowPacks % 2 == 0 || pack < 16 * kRowPacks) action(i, pack / kRowPacks, pack % kRowPacks * kPackColumns);
-      }
-    };
-#pragma unroll
-    for (unsigned start = 0; start < kLanePacks; start += 4) {
-      uint4 values[4];
-      for_each_pack(start, [&](int i, unsigned row, unsigned column) {
-        values[i] = staged[column / piece_columns].chunk(row, column % piece_columns / kPackColumns);
-      });
-      for_each_pack(start, [&](int i, int row, int column) {
-        char* const to = top + partial_offset(args, left + column) + row * partial_pitch(args);
-        if (row >= first && row < end && column < width) send_partial(to, values[i]);
-      });
-    }
-  }
+  static constexpr int kRowPacks = staged_pieces * piece_columns / kPackColumns;
+  static constexpr int kRowLanes = kRowPacks > 16 ? 32 : kRowPacks > 8 ? 16 : kRowPacks > 4 ? 8 : kRowPacks > 2 ? 4 : 2;
+  static constexpr int kRowsAtOnce = 32 / kRowLanes, kBatch = kRowLanes < 8 ? kRowLanes / 2 : 4;
 
   unsigned taken_;  // of this block's pieces
 };

@@ -4,7 +4,7 @@
 #include "inbox.cuh"
 
 __device__ inline void copy_sums(const Arguments& args, unsigned piece) {
-  const OutputPlace place(args, piece);
+  const OutputPlace place(args, piece, OutputPlace::reciprocal(args));
   const auto* sums = reinterpret_cast<const Element<out>*>(nccl_buffer(args) + args.peers.bytes);
   place.store(args, OutputPack::load<true>(sums + int64(place.row) * padded_columns(args) + place.column,
                                            place.has_partials(args)));

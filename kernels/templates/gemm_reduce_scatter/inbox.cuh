@@ -15,9 +15,13 @@ __device__ inline unsigned piece_count(const Arguments& args) {
 struct OutputPlace {
   int row, column;
 
-  __device__ OutputPlace(const Arguments& args, unsigned piece)
-      : row(piece % rows_of_a_rank(args)),
-        column((piece / rows_of_a_rank(args) * 32 + threadIdx.x % 32) * kPackColumns) {}
+  // Divides with `reciprocal(args)`, which is quicker when there are many pieces.
+  __device__ OutputPlace(const Arguments& args, unsigned piece, unsigned reciprocal) {
+    const unsigned rows = rows_of_a_rank(args), least = __umulhi(piece, reciprocal), rest = piece - least * rows;
+    row = rest < rows ? rest : rest - rows;
+    column = ((least + (rest >= rows)) * 32 + threadIdx.x % 32) * kPackColumns;
+  }
+  __device__ static unsigned reciprocal(const Arguments& args) { return ~0u / max(rows_of_a_rank(args), 1u); }
 
   // Nothing comes for the rows that pad m, which are zero.
   __device__ bool has_partials(const Arguments& args) const {
@@ -50,8 +54,8 @@ class Inbox {
   __device__ void add(unsigned first, unsigned step) const {
     bool is_due[kPieces];
 #pragma unroll
-    for (int i = 0; i < kPieces; ++i) is_due[i] = OutputPlace(args_, first + i * step).has_partials(args_);
-    float sums[kPieces][kPackColumns] = {};
+    for (int i = 0; i < kPieces; ++i) is_due[i] = OutputPlace(args_, first + i * step, reciprocal_).has_partials(args_);
+    float sums[kPieces][kPackColumns];
 #pragma unroll
     for (int first_rank = 0; first_rank < ranks; first_rank += kRanksAtOnce) {
       const auto for_each_partial = [&](auto action) {
@@ -66,20 +70,25 @@ class Inbox {
       Words words[kPieces][kRanksAtOnce];
       for (bool goes_on = is_in_step_;;) {
         for_each_partial([&](int i, int j, char* place) { words[i][j] = load_shared_by_gpus<4>(place); });
-        int late = -1;
-        for_each_partial(
-            [&](int i, int j, char*) { late = is_due[i] && !is_whole(words[i][j]) ? i * 8 + first_rank + j : late; });
-        if (late < 0 || !goes_on) break;
+        unsigned least[kPieces];
+        for_each_partial([&](int i, int j, char*) { least[i] = least_of(words[i][j], j == 0 ? ~0u : least[i]); });
+        bool are_whole = true;
+#pragma unroll
+        for (int i = 0; i < kPieces; ++i) are_whole &= !is_due[i] || least[i] != 0;
+        if (are_whole || !goes_on) break;
+        unsigned late = 0;
+        for_each_partial([&](int i, int j, char*) {
+          late = is_due[i] && least_of(words[i][j]) == 0 ? i * 8 + first_rank + j : late;
+        });
         // While some have not come, only one is watched, which spares L2.
-        const char* watched = place_of(first + late / 8u * step) + late % 8u * piece_bytes;
-        goes_on = call_.wait_for(late % 8u, [&] { return is_whole(load_shared_by_gpus<4>(watched)); });
+        const char* watched = place_of(first + late / 8 * step) + late % 8 * piece_bytes;
+        goes_on = call_.wait_for(late % 8, [&] { return least_of(load_shared_by_gpus<4>(watched)) != 0; });
       }
       for_each_partial([&](int i, int j, char* place) {
         if (is_due[i]) __stcs(reinterpret_cast<uint4*>(place), {});  // the next use is two calls away
-        const unsigned* word = words[i][j].element;
-        const OutputPack values = {~word[0], ~word[1], ~word[2], ~word[3]};
 #pragma unroll
-        for (int e = 0; e < kPackColumns; ++e) sums[i][e] += values[e];
+        for (int e = 0; e < kPackColumns; ++e)
+          sums[i][e] = first_rank + j == 0 ? value_of(words[i][j], e) : sums[i][e] + value_of(words[i][j], e);
       });
     }
 #pragma unroll
@@ -87,7 +96,7 @@ class Inbox {
       OutputPack pack = OutputPack::of([&](int e) { return sums[i][e]; });
 #pragma unroll
       for (unsigned& word : pack.word) word = !is_due[i] ? 0 : is_in_step_ ? word : ~0u;
-      OutputPlace(args_, first + i * step).store(args_, pack);
+      OutputPlace(args_, first + i * step, reciprocal_).store(args_, pack);
     }
   }
 
@@ -95,8 +104,18 @@ class Inbox {
   static constexpr int kRanksAtOnce = Loads < ranks ? Loads : ranks;
   using Words = Vector<unsigned, 4>;
 
-  __device__ static bool is_whole(Words words) {
-    return min(min(words.element[0], words.element[1]), min(words.element[2], words.element[3])) != 0;
+  // Zero while a word has not come.
+  __device__ static unsigned least_of(Words words, unsigned least = ~0u) {
+#pragma unroll
+    for (unsigned word : words.element) least = min(least, word);
+    return least;
+  }
+
+  __device__ static float value_of(Words words, int index) {
+    const unsigned* word = words.element;
+    // ~word << 16, in one instruction.
+    if (out == bf16 && index % 2 == 0) return __uint_as_float(word[index / 2] * 0xffff0000u + 0xffff0000u);
+    return OutputPack{~word[0], ~word[1], ~word[2], ~word[3]}[index];
   }
 
   __device__ char* place_of(unsigned piece) const {
@@ -108,4 +127,5 @@ class Inbox {
   const Arguments& args_;
   const PeerCall call_;
   const bool is_in_step_;
+  const unsigned reciprocal_ = OutputPlace::reciprocal(args_);
 };

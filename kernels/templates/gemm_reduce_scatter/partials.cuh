@@ -51,15 +51,16 @@ __device__ inline uint64 partial_offset(const Arguments& args, unsigned column) 
   return uint64(bytes / piece_bytes) * (rows_of_a_rank(args) * ranks) * piece_bytes + bytes % piece_bytes;
 }
 
+// Whole packs may also say whether L2 is to evict them last.
 template <class Values>
-__device__ void send_partial(char* to, Values values) {
+__device__ void send_partial(char* to, Values values, auto... evicts_last) {
   __builtin_assume(__isGlobal(to));
   if constexpr (route == fused) {
     auto words = reinterpret_cast<Vector<unsigned, sizeof(Values) / 4>&>(values);
     // Rounding to 16 bits gives no NaN but 0x7fff.
 #pragma unroll
     for (unsigned& word : words.element) word = out == fp32 ? max(~word, 1u) : ~word;
-    store_shared_by_gpus(to, words);
+    store_shared_by_gpus(to, words, evicts_last...);
   } else {
     *reinterpret_cast<Values*>(to) = values;
   }
