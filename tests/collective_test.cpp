@@ -87,6 +87,10 @@ TEST_CASE("collective: each open route is searched and a wrong config never wins
   CHECK(result.best == 1);
   CHECK(result.default_us == 100);
   CHECK(result.measurements.size() == 13);  // with the general kernel
+  CHECK_THROWS_WITH(
+      search_routes(
+          collective(), values, {}, {.only = "persistent tile_m=64 pingpong=0"}, [](const Config&) {}, judge),
+      has("--only matches none"));
 }
 
 TEST_CASE("collective: one rank's failure reaches all") {

@@ -66,6 +66,7 @@ class RouteSearch {
 
   // Those that fail this second check make way for the next best.
   void hold_finals(CollectiveResult& result, const std::optional<Config>& usual) {
+    if (verdicts_.empty() && !patterns_.empty()) reject("--only matches none of the configs that suit this problem");
     std::vector<Config> finalists;
     std::vector<Verdict> finals;
     for (bool has_failure = true; has_failure;) {
