@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace wt {
 namespace {
@@ -9,12 +10,12 @@ namespace {
 constexpr std::ptrdiff_t kReachInOwnFamily = 8;
 constexpr std::ptrdiff_t kReachInOtherFamilies = 2;
 constexpr std::ptrdiff_t kNearFamilies = 4;  // on each side
-constexpr std::ptrdiff_t kSpreadFamilies = 8;
+constexpr std::size_t kMostExamples = 192;
 
 // Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
 constexpr double kNear = 3;
 // Unless another kernel is expected to take less by this logarithm, as when its tiles would be half empty.
-constexpr double kClearlyFaster = 0.2;
+constexpr double kClearlyFaster = 0.08;
 
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
 constexpr double kDoubtPerDoubling = 0.01;
@@ -58,6 +59,13 @@ Selector::Selector(const Operation& operation, const std::vector<Entry>& entries
     const Point& point = points_.emplace_back(Point{key, *entry});
     if (families_.empty() || precedes_family(families_.back()[0].key, key)) families_.emplace_back(&point, 0);
     families_.back() = {families_.back().data(), &point + 1};
+  }
+
+  std::map<Config, std::vector<const Point*>> by_config;
+  for (const Point& point : points_) by_config[point.entry.config].push_back(&point);
+  std::size_t seen = 0;
+  for (const auto& [config, points] : by_config) {
+    if (seen++ * kMostExamples >= examples_.size() * by_config.size()) examples_.push_back(points[points.size() / 2]);
   }
 }
 
@@ -125,17 +133,13 @@ const Selector::Entry* Selector::select(Values& values) const {
     if (has_estimates_) consider(own, key, true, values, best);
   }
 
-  // The families next to the call's place in the order, and some from all over it.
-  const auto consider_family = [&](std::ptrdiff_t i) {
+  // The families next to the call's place in the order. Which tiles fill whole waves changes from one size to the
+  // next, so every other config gets a hearing too.
+  for (std::ptrdiff_t i = std::max<std::ptrdiff_t>(place - kNearFamilies, 0);
+       i < std::min(place + kNearFamilies, count); ++i) {
     consider(around(families_[i], key, kReachInOtherFamilies), key, has_estimates_, values, best);
-  };
-  const std::ptrdiff_t first = std::max<std::ptrdiff_t>(place - kNearFamilies, 0);
-  const std::ptrdiff_t end = std::min(place + kNearFamilies, count);
-  for (std::ptrdiff_t i = first; i < end; ++i) consider_family(i);
-  const std::ptrdiff_t others = count - (end - first);
-  for (std::ptrdiff_t i = 0, taken = std::min(others, kSpreadFamilies); i < taken; ++i) {
-    consider_family((end + i * others / taken) % count);
   }
+  for (const Point* example : examples_) consider({example, 1}, key, has_estimates_, values, best);
   const bool trusts_nearest = nearest.entry != nullptr && nearest.score <= kNear &&
                               expected_log_time(*nearest.entry, values) <= best.score + kClearlyFaster;
   return trusts_nearest ? nearest.entry : best.entry;

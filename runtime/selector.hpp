@@ -57,6 +57,7 @@ class Selector {
   std::size_t exact_count_ = 0;
   std::vector<Point> points_;  // sorted by key
   std::vector<Family> families_;
+  std::vector<const Point*> examples_;  // one for each config, or for a spread of them where there are very many
 };
 
 }  // namespace wt
