@@ -6,9 +6,6 @@
 #include "side_writes.cuh"
 #include "softmax.cuh"
 
-// Of 256 threads. Registers are left for the next kernel wherever the sums allow.
-constexpr int kResidentBlocks = query_tiles * dim <= 128 ? 2 : 1;
-
 class Attender {
  public:
   __device__ Attender(const Arguments& args, unsigned column_block)
@@ -23,13 +20,12 @@ class Attender {
 
   // What `attend` leaves of a warp of this team, in the place of that warp's ring.
   __device__ Partial* partials(int turn) const {
-    const int warp_bytes = max(args_.stages * tile_bytes, kMostQueries * partial_bytes);
-    return reinterpret_cast<Partial*>(&dynamic_shared<char>() + (team_ * args_.token_warps + turn) * warp_bytes);
+    return reinterpret_cast<Partial*>(ring(turn)) + team_ % sharers * kMostQueries;
   }
 
   // Keeps DRAM busy until the previous kernel ends. If that kernel changes an index, the wrong rows come to L2.
   __device__ void prefetch(Segment guess) const {
-    if (args_.prefetch == 0 || guess.is_empty()) return;
+    if (args_.prefetch == 0 || team_ % sharers != 0 || guess.is_empty()) return;
     const int kv_head = column_.kv_head<Reading::kHint>(args_, guess.sequence);
     RowCursor<Reading::kHint> rows(args_, guess, kv_head, turn_, args_.token_warps);
 #pragma unroll 1
@@ -44,7 +40,7 @@ class Attender {
     RowCursor<Reading::kExact> rows(args_, segment, kv_head, turn_, args_.token_warps);
     RunningSoftmax softmax(args_, segment.sequence, column_.first_head(kv_head),
                            kv_head == kPadding ? 0 : column_.queries);
-    TileStream stream(reinterpret_cast<Tile*>(partials(turn_)), args_.stages);
+    TileStream stream(ring(turn_), args_.stages, team_ % sharers);
 
     // The next kernel may start when a warp has `handover` tiles left.
     const int handover_left = args_.handover * args_.token_warps - tiles_after;
@@ -67,7 +63,12 @@ class Attender {
   }
 
  private:
+  __device__ Tile* ring(int turn) const {
+    const int bytes = max(args_.stages * tile_bytes, sharers * kMostQueries * partial_bytes);
+    return reinterpret_cast<Tile*>(&dynamic_shared<char>() + (team_ / sharers * args_.token_warps + turn) * bytes);
+  }
+
   const Arguments& args_;
-  int team_, turn_;
+  unsigned team_, turn_;
   Column column_;
 };

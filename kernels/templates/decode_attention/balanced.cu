@@ -9,7 +9,7 @@ __device__ Partial* stored_partials(const Arguments& args, const Column& column,
   return static_cast<Partial*>(args.scratch) + entry * column.group + column.first_query;
 }
 
-extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const __grid_constant__ Arguments args) {
+extern "C" __global__ void __launch_bounds__(most_threads, 1) attend(const __grid_constant__ Arguments args) {
   const Attender attender(args, blockIdx.x);
   const int range = blockIdx.y;
 

@@ -51,10 +51,10 @@ struct Column {
   int group, entry, first_query, queries;
 
   __device__ Column(const Arguments& args, unsigned index) : group(group_of(args)) {
-    const unsigned chunks = ceil_div(unsigned(group), kMostQueries);
+    const unsigned chunks = ceil_div(unsigned(group), sharers * kMostQueries) * sharers;
     entry = or_padding(index / chunks, args.selected);
     first_query = index % chunks * kMostQueries;
-    queries = min(group - first_query, kMostQueries);
+    queries = min(max(group - first_query, 0), kMostQueries);
     asm volatile("" : "+r"(group), "+r"(entry), "+r"(first_query));  // or the compiler divides after the wait
   }
 

@@ -60,7 +60,7 @@ class TileStream {
  public:
   static constexpr int kMostStages = 4;
 
-  __device__ TileStream(Tile* ring, int stages) : ring_(ring), stages_(stages) {}
+  __device__ TileStream(Tile* ring, int stages, int sharer) : ring_(ring), stages_(stages), sharer_(sharer) {}
 
   // Fills the next stage, given this lane's row. All stages are requested before the first is used.
   __device__ void request(const Value* own_row) {
@@ -74,7 +74,7 @@ class TileStream {
   // Waits for the oldest tile, and returns a bit for each of its rows that holds a token.
   __device__ unsigned wait() const {
     wait_for_copies_but<kMostStages - 1>(stages_ - 1);
-    __syncwarp();
+    sharers > 1 ? __syncthreads() : __syncwarp();
     return requested_tokens_ >> (stages_ - 1) * kTileTokens & 0xffff;
   }
 
@@ -85,7 +85,8 @@ class TileStream {
   __device__ void copy(const Value* own_row) const {
     const unsigned lane = threadIdx.x % 32;
 #pragma unroll(aligned ? 8 : 1)
-    for (int first = 0; first < 32; first += 4) {
+    for (int i = 0; i < 8 / sharers; ++i) {
+      const unsigned first = (sharer_ * 8 / sharers + i) * 4;
       const auto* from = reinterpret_cast<const Values<8>*>(__shfl_sync(~0u, uint64(own_row), first + lane / 8));
 #pragma unroll
       for (int line = 0; line < dim / 64; ++line) {
@@ -102,6 +103,7 @@ class TileStream {
 
   Tile* ring_;
   int stages_;
+  unsigned sharer_;
   int stage_ = 0;
   uint64 requested_tokens_ = 0;  // 16 bits for each stage, the newest lowest
 };
