@@ -1,8 +1,10 @@
 // A block attends to one segment at a time. It has `head_warps` teams, one for each of some neighbouring columns, and
-// the `token_warps` warps of a team take the segment's tiles in turns.
+// the `token_warps` warps of a team take the segment's tiles in turns. `sharers` neighbouring teams have the same KV
+// head, and read it from the same rings.
 #pragma once
 
-#include "common/dependent_launch.cuh"
+#include "common/early_start.cuh"
+#include "paced_wait.cuh"
 #include "side_writes.cuh"
 #include "softmax.cuh"
 
@@ -24,19 +26,25 @@ class Attender {
   }
 
   // Keeps DRAM busy until the previous kernel ends. If that kernel changes an index, the wrong rows come to L2.
-  __device__ void prefetch(Segment guess) const {
-    if (args_.prefetch == 0 || team_ % sharers != 0 || guess.is_empty()) return;
-    const int kv_head = column_.kv_head<Reading::kHint>(args_, guess.sequence);
-    RowCursor<Reading::kHint> rows(args_, guess, kv_head, turn_, args_.token_warps);
+  __device__ void prefetch_and_wait(Segment guess) const {
+    if (args_.prefetch == 0) return wait_for_previous_kernel();
+    const PacedWait wait;
+    if (!guess.is_empty() && team_ % sharers == 0) {
+      const int kv_head = column_.kv_head<Reading::kHint>(args_, guess.sequence);
+      RowCursor<Reading::kHint> rows(args_, guess, kv_head, turn_, args_.token_warps);
+      const int rings = blockDim.x / 32 / sharers;
 #pragma unroll 1
-    for (int step = 0; step < args_.prefetch; ++step) {
-      if (const Value* row = rows.next()) prefetch_bulk_to_l2(row, dim * sizeof(Value));
+      for (int step = 0; step < args_.prefetch; ++step) {
+        const Value* row = rows.next();
+        if (!wait.lasts_until((step * rings + ring_index(turn_)) * args_.pace * (dim / 64))) break;
+        if (row != nullptr) prefetch_packs<dim / 64>(row, 64, dim);
+      }
     }
+    wait.finish();
   }
 
-  // Returns the team's KV head. The block has `tiles_after` still to come. Its side writes hide behind its first loads.
-  __device__ int attend(Segment segment, bool is_first, int tiles_after) const {
-    const int kv_head = segment.is_empty() ? kPadding : column_.kv_head(args_, segment.sequence);
+  // The block has `tiles_after` still to come. Its side writes hide behind its first loads.
+  __device__ void attend(Segment segment, int kv_head, bool is_first, int tiles_after) const {
     RowCursor<Reading::kExact> rows(args_, segment, kv_head, turn_, args_.token_warps);
     RunningSoftmax softmax(args_, segment.sequence, column_.first_head(kv_head),
                            kv_head == kPadding ? 0 : column_.queries);
@@ -59,13 +67,14 @@ class Attender {
       if (left - args_.token_warps <= handover_left) let_next_kernel_start();
     }
     softmax.store(partials(turn_));
-    return kv_head;
   }
 
  private:
+  __device__ int ring_index(int turn) const { return team_ / sharers * args_.token_warps + turn; }
+
   __device__ Tile* ring(int turn) const {
     const int bytes = max(args_.stages * tile_bytes, sharers * kMostQueries * partial_bytes);
-    return reinterpret_cast<Tile*>(&dynamic_shared<char>() + (team_ / sharers * args_.token_warps + turn) * bytes);
+    return reinterpret_cast<Tile*>(&dynamic_shared<char>() + ring_index(turn) * bytes);
   }
 
   const Arguments& args_;

@@ -1,48 +1,88 @@
 // Gives every block the same work, whatever the lengths. Block (x, y) attends to range y of the schedule, so all heads
 // pass over the same tokens at about the same time. A second kernel merges the sequences that were cut.
+//
+// With `whole_tiles`, the grid starts with a row of blocks for each sequence, which takes it if it is that short. Those
+// need no schedule and no merge, and the GPU hands them out as its SMs come free.
 #include "attender.cuh"
 #include "schedule.cuh"
 
+// What a block attends to: a part of the line, which begins in `span`.
+struct Share {
+  int64 from, to;
+  Span span;
+  int kv_head;  // in that span
+};
+
 // A range leaves at most two partials for each head: of a sequence that began before it, and of one that goes on.
-__device__ Partial* stored_partials(const Arguments& args, const Column& column, int range, bool began_before) {
-  const int64 entry = (2 * range - began_before) * args.selected + column.entry;
-  return static_cast<Partial*>(args.scratch) + entry * column.group + column.first_query;
+class StoredPartials {
+ public:
+  __device__ StoredPartials(const Arguments& args, const Column& column, int range)
+      : step_(int(args.selected) * column.group),
+        first_(static_cast<Partial*>(args.scratch) + (2 * range * step_ + column.entry * column.group) +
+               column.first_query) {}
+
+  __device__ Partial* at(int ranges_later, bool began_before) const {
+    __builtin_assume(__isGlobal(first_));
+    return first_ + (2 * ranges_later - began_before) * step_;
+  }
+  __device__ void work_out_now() { asm volatile("" : "+r"(step_), "+l"(first_)); }
+
+ private:
+  int step_;
+  Partial* first_;
+};
+
+__device__ Share wait_for_sequence(const Arguments& args, const Attender& attender, int sequence) {
+  const auto if_short = [&](int tiles) { return tiles <= args.whole_tiles ? tiles : 0; };
+  attender.prefetch_and_wait({sequence, 0, if_short(stored_tiles<Reading::kHint>(args, sequence))});
+  const int tiles = if_short(stored_tiles(args, sequence));
+  return {0, tiles, {sequence, tiles, 0}, attender.column().kv_head(args, sequence)};
+}
+
+// The lengths seldom change during the wait, so the schedule is made before it and only checked after it.
+__device__ Share wait_for_range(const Arguments& args, const Attender& attender, int range, int ranges) {
+  const int64 guessed_width = Schedule::run_width<Reading::kHint>(args);
+  Schedule schedule(args, guessed_width, ranges);
+  int64 from = schedule.start_of(range), to = schedule.start_of(range + 1);
+  const Span guess = schedule.from<Reading::kHint>(from);
+  attender.prefetch_and_wait(guess.within(from, to));
+
+  const int kv_head = attender.column().kv_head(args, guess.sequence);  // on its way with the lengths
+  if (const int64 width = Schedule::run_width<Reading::kExact>(args); __any_sync(~0u, width != guessed_width)) {
+    schedule = Schedule(args, width, ranges);
+    from = schedule.start_of(range), to = schedule.start_of(range + 1);
+  }
+  const Span span = schedule.from(from);
+  return {from, to, span, span.sequence == guess.sequence ? kv_head : attender.column().kv_head(args, span.sequence)};
 }
 
 extern "C" __global__ void __launch_bounds__(most_threads, 1) attend(const __grid_constant__ Arguments args) {
   const Attender attender(args, blockIdx.x);
-  const int range = blockIdx.y;
-
-  // The lengths seldom change during the wait, so the schedule is made before it and only checked after it.
-  const int64 guessed_width = Schedule::run_width<Reading::kHint>(args);
-  Schedule schedule(args, guessed_width, gridDim.y);
-  int64 from = schedule.start_of(range), to = schedule.start_of(range + 1);
-  attender.prefetch(schedule.from<Reading::kHint>(from).within(from, to));
-  wait_for_previous_kernel();
-  if (const int64 width = Schedule::run_width<Reading::kExact>(args); __any_sync(~0u, width != guessed_width)) {
-    schedule = Schedule(args, width, gridDim.y);
-    from = schedule.start_of(range), to = schedule.start_of(range + 1);
-  }
-
-  Span span = schedule.from(from);
+  const Column& column = attender.column();
+  const int sequence_rows = args.whole_tiles > 0 ? args.batch : 0, range = blockIdx.y - sequence_rows;
+  auto [from, to, span, kv_head] = range < 0 ? wait_for_sequence(args, attender, blockIdx.y)
+                                             : wait_for_range(args, attender, range, gridDim.y - sequence_rows);
 #pragma unroll 1
   for (bool is_first = true;; is_first = false) {
-    const int kv_head = attender.attend(span.within(from, to), is_first, min(max(to - span.end(), 0ll), 1ll << 30));
-    __syncthreads();
+    const Segment segment = span.within(from, to);
+    if (segment.is_empty()) kv_head = kPadding;
+    attender.attend(segment, kv_head, is_first, min(max(to - span.end(), 0ll), 1ll << 30));
 
     const bool is_cut = span.first < from || span.end() > to;
-    Partial* const partials = stored_partials(args, attender.column(), range, span.first < from);
-    const int first_head = attender.column().first_head(kv_head);
+    Partial* const partials = StoredPartials(args, column, range).at(0, span.first < from);
+    const Results results(args, span.sequence, column.first_head(kv_head));
+    __syncthreads();
     merge_partials(
-        {attender.team_thread(), attender.team_threads(), 1}, kv_head == kPadding ? 0 : attender.column().queries,
+        {attender.team_thread(), attender.team_threads(), 1}, kv_head == kPadding ? 0 : column.queries,
         args.token_warps, [&](int turn) { return attender.partials(turn); },
         [&](int query, int index, const Quad& quad) {
-          is_cut ? quad.store_in(partials[query], index)
-                 : quad.store_result(args.out(span.sequence, first_head + query, 0), index);
+          is_cut ? quad.store_in(partials[query], index) : results.store(query, index, quad);
         });
 
-    span = schedule.after(span);
+    if (span.end() >= to) return;
+    span = Schedule::after(args, span);
     if (span.first >= to) return;
+    kv_head = column.kv_head(args, span.sequence);
     __syncthreads();
   }
 }
@@ -65,14 +105,15 @@ extern "C" __global__ void __launch_bounds__(256) merge(const __grid_constant__ 
 
   const int first_range = schedule.range_at(span.first);
   const unsigned cuts = schedule.range_at(span.end() - 1) - first_range;
-  const MergeTeam team{(blockIdx.y - first_range - 1) * blockDim.x + threadIdx.x, cuts * blockDim.x,
-                       1u << 31 - __clz(min(ceil_div(cuts, 2), 32u))};
-  const int first_head = column.first_head(kv_head);
+  // The blocks take the work a warp at a time, and there are just enough lanes for one round of loads.
+  const unsigned warp = threadIdx.x / 32 * cuts + blockIdx.y - first_range - 1;
+  const MergeTeam team{warp * 32 + threadIdx.x % 32, cuts * blockDim.x, min(1u << 32 - __clz(cuts / kPartsTogether), 32u)};
+  StoredPartials partials(args, column, first_range);
+  Results results(args, span.sequence, column.first_head(kv_head));
+  partials.work_out_now(), results.work_out_now();
+  if (!team.has_work(column.queries)) return;
   wait_for_previous_kernel();
   merge_partials(
-      team, column.queries, cuts + 1,
-      [&](int part) { return stored_partials(args, column, first_range + part, part > 0); },
-      [&](int query, int index, const Quad& quad) {
-        quad.store_result(args.out(span.sequence, first_head + query, 0), index);
-      });
+      team, column.queries, cuts + 1, [&](int part) { return partials.at(part, part > 0); },
+      [&](int query, int index, const Quad& quad) { results.store(query, index, quad); });
 }

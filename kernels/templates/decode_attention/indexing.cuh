@@ -23,10 +23,11 @@ __device__ inline int capacity_of(const Arguments& args) {
 
 __device__ inline int group_of(const Arguments& args) { return unsigned(args.heads) / unsigned(args.kv_heads); }
 
-// The tokens of a sequence that have a slot.
+// The tiles of a sequence's tokens that have a slot. Past the batch there are none.
 template <Reading How = Reading::kExact>
-__device__ int stored_length(const Arguments& args, int sequence) {
-  return min(max(read_index<How>(args.lengths(sequence)), 0), capacity_of(args));
+__device__ int stored_tiles(const Arguments& args, int sequence) {
+  const int length = sequence < int(args.batch) ? read_index<How>(args.lengths(sequence)) : 0;
+  return ceil_div(unsigned(min(max(length, 0), capacity_of(args))), kTileTokens);
 }
 
 // A contiguous cache has one page for each sequence.
@@ -46,7 +47,8 @@ __device__ inline bool exists(const Arguments& args, Place place) {
   return or_padding(place.page, paged ? args.pages : args.batch) != kPadding;
 }
 
-// One entry of the head list, and as many of its query heads as a warp holds. It is the same for every sequence.
+// One entry of the head list, and as many of its query heads as a warp holds. It is the same for every sequence. An
+// entry has a multiple of `sharers` columns, so its last may have no queries.
 struct Column {
   int group, entry, first_query, queries;
 
@@ -60,8 +62,9 @@ struct Column {
 
   template <Reading How = Reading::kExact>
   __device__ int kv_head(const Arguments& args, int sequence) const {
-    if (!head_list || entry == kPadding) return entry;
-    return or_padding(read_index<How>(args.head_list(sequence, entry)), args.kv_heads);
+    if (!head_list) return entry;
+    const bool exists = entry != kPadding && sequence < int(args.batch);
+    return or_padding(exists ? read_index<How>(args.head_list(sequence, entry)) : kPadding, args.kv_heads);
   }
 
   __device__ int first_head(int kv_head) const { return kv_head * group + first_query; }

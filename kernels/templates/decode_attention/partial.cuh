@@ -62,35 +62,56 @@ struct Quad {
     reinterpret_cast<float4*>(partial.sums)[index] = sums;
     if (index == 0) partial.greatest = greatest, partial.weight = weight;
   }
-
-  __device__ void store_result(Value& row, unsigned index) const {
-    const float scale = weight == 0 ? 0 : __fdividef(1, weight);
-    Values<4>::at((&row)[4 * index]) = {{sums.x * scale, sums.y * scale, sums.z * scale, sums.w * scale}};
-  }
 };
+
+// The rows of `out` for a column's query heads.
+class Results {
+ public:
+  __device__ Results(const Arguments& args, int sequence, int first_head)
+      : first_(&args.out(sequence, first_head, 0)), stride_(args.out.stride[1]) {}
+
+  // Or the compiler leaves it until the first store.
+  __device__ void work_out_now() { asm volatile("" : "+l"(first_), "+l"(stride_)); }
+
+  __device__ void store(unsigned query, unsigned index, const Quad& quad) const {
+    const float scale = quad.weight == 0 ? 0 : __fdividef(1, quad.weight);
+    const Values<4> values{{quad.sums.x * scale, quad.sums.y * scale, quad.sums.z * scale, quad.sums.w * scale}};
+    Value* const to = first_ + query * stride_ + 4 * index;
+    __builtin_assume(__isGlobal(to));
+    if constexpr (aligned) *reinterpret_cast<uint2*>(to) = {values.pair(0), values.pair(1)};
+    if constexpr (!aligned) Values<4>::at(*to) = values;
+  }
+
+ private:
+  Value* first_;
+  int64 stride_;
+};
+
+constexpr int kPartsTogether = 4;  // loads that a merging thread has in flight
 
 // The threads that share a merge, in whole warps. `lanes` neighbours, a power of two, share each quad.
 struct MergeTeam {
   unsigned thread, threads, lanes;
+
+  __device__ bool has_work(unsigned queries) const { return thread < queries * kQuads * lanes; }
 };
 
 // Merges `parts` partials for each of `queries` heads. `part_at(i)` gives the first head's i-th partial, and
 // `store(query, index, quad)` takes the results.
 template <class PartAt, class Store>
 __device__ void merge_partials(MergeTeam team, unsigned queries, unsigned parts, PartAt part_at, Store store) {
-  constexpr int kTogether = 4;  // loads in flight
   const unsigned shift = __ffs(team.lanes) - 1;
 #pragma unroll 1
   for (unsigned item = team.thread; item >> shift < queries * kQuads; item += team.threads) {
     const unsigned query = (item >> shift) / kQuads, index = (item >> shift) % kQuads, lane = item & team.lanes - 1;
     Quad total;
 #pragma unroll 1
-    for (unsigned first = lane; first < parts; first += kTogether * team.lanes) {
-      Quad quads[kTogether];
+    for (unsigned first = lane; first < parts; first += kPartsTogether * team.lanes) {
+      Quad quads[kPartsTogether];
 #pragma unroll
-      for (int i = 0; i < kTogether; ++i) {
-        if (const unsigned part = first + i * team.lanes; part < parts)
-          quads[i] = Quad::of(part_at(part)[query], index);
+      for (int i = 0; i < kPartsTogether; ++i) {
+        const unsigned part = first + i * team.lanes;
+        if (part < parts) quads[i] = Quad::of(part_at(part)[query], index);
       }
       total.add(quads);
     }

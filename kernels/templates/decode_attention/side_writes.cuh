@@ -27,14 +27,14 @@ __device__ inline void store_new_token(const Arguments& args, int sequence, int 
 __device__ inline void make_side_writes(const Arguments& args) {
   constexpr unsigned kChunks = dim / 8;
   const unsigned kv_heads = args.kv_heads, rows = unsigned(args.batch) * kv_heads, block_rows = blockDim.x / kChunks;
-  const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  const uint64 grid_rows = uint64(gridDim.x * gridDim.y * gridDim.z) * block_rows;
+  const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
+  const uint64 grid_rows = uint64(gridDim.x * gridDim.y) * block_rows;
 #pragma unroll 1
   for (uint64 row = uint64(block) * block_rows + threadIdx.x / kChunks; row < rows; row += grid_rows) {
     const int sequence = unsigned(row) / kv_heads, kv_head = unsigned(row) % kv_heads;
     const int element = threadIdx.x % kChunks * 8;
     if constexpr (append) store_new_token(args, sequence, kv_head, element);
-    if (stored_length(args, sequence) > 0 & is_listed(args, sequence, kv_head)) continue;
+    if (stored_tiles(args, sequence) > 0 & is_listed(args, sequence, kv_head)) continue;
     const int group = group_of(args);
 #pragma unroll 1
     for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {

@@ -35,9 +35,9 @@ class IndexList {
  protected:
   // The list's entry, if it has one there and that is below `count`.
   __device__ int listed(unsigned slot, unsigned count) const {
-    unsigned index = kPadding;
+    int index = kPadding;
     if (slot < unsigned(args_.selected)) index = is_guess_ ? __ldcg(&args_.indices(slot)) : args_.indices(slot);
-    return index < count ? index : kPadding;
+    return unsigned(index) < count ? index : kPadding;
   }
 
   const Arguments& args_;

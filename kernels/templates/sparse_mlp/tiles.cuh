@@ -26,9 +26,9 @@ struct Tile {
 
   __device__ int end_column(const Arguments&) const { return columns.end; }
 
-  // For the index-th of its columns.
+  // For the index-th of its columns. With a branch here, each of a thread's look-ups would wait for the one before.
   __device__ int weight_row(const Selection& selection, int index) const {
-    return first_column + index < columns.end ? selection.weight_row(first_column + index) : kPadding;
+    return selection.weight_row(first_column + index < columns.end ? first_column + index : kPadding);
   }
 
   __device__ bool selects_row(int row) const { return rows.has(row - first_row); }
