@@ -140,6 +140,7 @@ def cases() -> Iterator[Case]:
     yield _case(16, 8192, 32, 1)
     for batch, seq in ((1, 128), (1, 2048), (1, 131072), (256, 128), (256, 1024)):
         yield _case(batch, seq, 32, 8)
+    yield _case(256, 128, 32, 8, paged=True, ragged=True)
 
 
 def drawn(draw: Draw) -> Iterator[Case]:

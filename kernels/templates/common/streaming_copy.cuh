@@ -35,11 +35,3 @@ __device__ void wait_for_copies_but(int pending) {
   if (pending >= Most) return wait_for_copies<Most>();
   if constexpr (Most > 0) wait_for_copies_but<Most - 1>(pending);
 }
-
-// Safe while another kernel writes the bytes, since every write passes through L2. Both the address and the size are
-// multiples of 16. It does nothing before sm_90.
-__device__ inline void prefetch_bulk_to_l2(const void* from, int bytes) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
-#endif
-}

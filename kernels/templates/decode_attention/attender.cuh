@@ -8,6 +8,9 @@
 #include "side_writes.cuh"
 #include "softmax.cuh"
 
+// Of 256 threads.
+constexpr int kResidentBlocks = 256 / registers;
+
 class Attender {
  public:
   __device__ Attender(const Arguments& args, unsigned column_block)

@@ -1,7 +1,7 @@
 // Gives every block the same work, whatever the lengths. Block (x, y) attends to range y of the schedule, so all heads
 // pass over the same tokens at about the same time. A second kernel merges the sequences that were cut.
 //
-// With `whole_tiles`, the grid starts with a row of blocks for each sequence, which takes it if it is that short. Those
+// With `whole_tiles`, a row of blocks follows for each sequence, and takes it if it is that short. Those blocks
 // need no schedule and no merge, and the GPU hands them out as its SMs come free.
 #include "attender.cuh"
 #include "schedule.cuh"
@@ -56,12 +56,12 @@ __device__ Share wait_for_range(const Arguments& args, const Attender& attender,
   return {from, to, span, span.sequence == guess.sequence ? kv_head : attender.column().kv_head(args, span.sequence)};
 }
 
-extern "C" __global__ void __launch_bounds__(most_threads, 1) attend(const __grid_constant__ Arguments args) {
+extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const __grid_constant__ Arguments args) {
   const Attender attender(args, blockIdx.x);
   const Column& column = attender.column();
-  const int sequence_rows = args.whole_tiles > 0 ? args.batch : 0, range = blockIdx.y - sequence_rows;
-  auto [from, to, span, kv_head] = range < 0 ? wait_for_sequence(args, attender, blockIdx.y)
-                                             : wait_for_range(args, attender, range, gridDim.y - sequence_rows);
+  const int ranges = gridDim.y - (args.whole_tiles > 0 ? args.batch : 0), row = blockIdx.y;
+  auto [from, to, span, kv_head] =
+      row < ranges ? wait_for_range(args, attender, row, ranges) : wait_for_sequence(args, attender, row - ranges);
 #pragma unroll 1
   for (bool is_first = true;; is_first = false) {
     const Segment segment = span.within(from, to);
@@ -69,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(most_threads, 1) attend(const __gri
     attender.attend(segment, kv_head, is_first, min(max(to - span.end(), 0ll), 1ll << 30));
 
     const bool is_cut = span.first < from || span.end() > to;
-    Partial* const partials = StoredPartials(args, column, range).at(0, span.first < from);
+    Partial* const partials = StoredPartials(args, column, min(row, ranges - 1)).at(0, span.first < from);
     const Results results(args, span.sequence, column.first_head(kv_head));
     __syncthreads();
     merge_partials(
@@ -107,7 +107,8 @@ extern "C" __global__ void __launch_bounds__(256) merge(const __grid_constant__ 
   const unsigned cuts = schedule.range_at(span.end() - 1) - first_range;
   // The blocks take the work a warp at a time, and there are just enough lanes for one round of loads.
   const unsigned warp = threadIdx.x / 32 * cuts + blockIdx.y - first_range - 1;
-  const MergeTeam team{warp * 32 + threadIdx.x % 32, cuts * blockDim.x, min(1u << 32 - __clz(cuts / kPartsTogether), 32u)};
+  const MergeTeam team{warp * 32 + threadIdx.x % 32, cuts * blockDim.x,
+                       min(1u << 32 - __clz(cuts / kPartsTogether), 32u)};
   StoredPartials partials(args, column, first_range);
   Results results(args, span.sequence, column.first_head(kv_head));
   partials.work_out_now(), results.work_out_now();

@@ -8,7 +8,7 @@ __device__ Segment own_segment(const Arguments& args, int sequence, unsigned ran
   return {sequence, int(tiles * rank >> shift), int(tiles * (rank + 1) >> shift)};
 }
 
-extern "C" __global__ void __launch_bounds__(most_threads, 1)
+extern "C" __global__ void __launch_bounds__(256, kResidentBlocks)
     per_sequence(const __grid_constant__ Arguments args) {
   const unsigned split = args.split, rank = blockIdx.x & split - 1, cluster = blockIdx.x >> __ffs(split) - 1;
   const unsigned column_blocks = (gridDim.x >> __ffs(split) - 1) / unsigned(args.batch);

@@ -1,4 +1,5 @@
-// A warp's own ring of tiles in shared memory. Slots that hold no token are never read, so they may hold anything.
+// A ring of tiles in shared memory, of one warp or of `sharers` that each copy a part.
+// Slots that hold no token are never read, so they may hold anything.
 #pragma once
 
 #include "common/streaming_copy.cuh"

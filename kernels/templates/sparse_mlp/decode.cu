@@ -40,14 +40,14 @@ __device__ void prefetch(const Arguments& args, const Selection& selection, cons
 
 __device__ void produce(const Arguments& args, GatherShared& shared, const Work& work, int handover_steps) {
   const int steps = work.steps.count;
-  Loader loader(args, work.tile, &shared.stage(0));
+  Loader loader(args, work.tile);
   KPlaces places(shared.places);
   RingCursor at;
 #pragma unroll 1
   for (int step = 0; step < steps; ++step, at.advance(args.stages)) {
     const int* step_places = gathers_k ? places.take(step) : nullptr;
     shared.pipeline.wait_until_free(at);
-    loader.load(at.stage, work.steps.first_k(step), step_places);
+    loader.load(shared.stage(at.stage), work.steps.first_k(step), step_places);
     shared.pipeline.filled(at).arrive_after_copies();
     if (gathers_k) places.release(step);
     if (step == steps - 1 - handover_steps) let_next_kernel_start();

@@ -55,13 +55,15 @@ template <unsigned Rows, unsigned Chunks, unsigned BoxRows = Rows>
 struct ChunkColumn {
   static constexpr unsigned kRowStep = kLoaders / Chunks, kTurns = ceil_div(Rows, kRowStep);
   unsigned index = threadIdx.x % kLoaders % Chunks, first_row = threadIdx.x % kLoaders / Chunks;
-  unsigned offset = ((index / 8 * BoxRows + first_row) * 8 + (index ^ first_row) % 8) * 16;
 
   __device__ int row(unsigned turn) const { return first_row + turn * kRowStep; }
 
   // ptxas 13.0 turns a cp.async with a cache hint into an illegal instruction if it can split the shared address into
   // a uniform part and the rest. It cannot see through a shuffle.
-  __device__ unsigned first_place(unsigned boxes) const { return __shfl_sync(~0u, boxes + offset, threadIdx.x % 32); }
+  __device__ unsigned first_place(void* boxes) const {
+    const unsigned chunk = (index / 8 * BoxRows + first_row) * 8 + (index ^ first_row) % 8;
+    return __shfl_sync(~0u, shared_address(boxes) + chunk * 16, threadIdx.x % 32);
+  }
 
   // Written so that most turns differ only by a constant.
   __device__ static uint4& place(unsigned first, unsigned turn) {
@@ -72,24 +74,16 @@ struct ChunkColumn {
 
 class Loader {
  public:
-  __device__ Loader(const Arguments& args, const Tile& tile, Stage* ring)
-      : args_(args),
-        tile_(tile),
-        ring_(shared_address(ring)),
-        top_input_(&args.x(tile.top, 0)),
-        input_rows_(tile.end_row - tile.top) {
+  __device__ Loader(const Arguments& args, const Tile& tile) : args_(args), tile_(tile) {
 #pragma unroll
     for (int i = 0; i < Weights::kTurns; ++i) {
       if (w_layout == nk) rows_[i] = tile.weight_row(Selection(args), weights_.row(i));
     }
-    // Or the compiler works them out again in each step.
-    asm volatile("" : "+r"(ring_), "+r"(weights_.offset), "+r"(inputs_.offset), "+l"(top_input_), "+r"(input_rows_));
   }
 
   // `places` are those of the step's K, if that is gathered.
-  __device__ void load(int stage, int first_k, const int* places) {
-    const unsigned boxes = ring_ + stage * sizeof(Stage);
-    const unsigned first = weights_.first_place(boxes), first_input = inputs_.first_place(boxes + kStageWeightBytes);
+  __device__ void load(Stage& stage, int first_k, const int* places) {
+    const unsigned first = weights_.first_place(stage.w), first_input = inputs_.first_place(stage.x);
     const auto weight_k = [&](int i) {
       return gathers_k ? places[i / k_grain] : Selection(args_).weight_k(first_k + i);
     };
@@ -115,19 +109,20 @@ class Loader {
   using Inputs = ChunkColumn<tile_m, kStepK / 8>;
 
   __device__ void load_inputs(unsigned first, const Chunk& chunk) const {
+    const int rows = tile_.end_row - tile_.top;
     if (k_grain > 1 || chunk.is_whole()) {
-      const Source source({top_input_, {args_.x.stride[0]}}, chunk.columns[0]);
+      const Source source({&args_.x(tile_.top, 0), {args_.x.stride[0]}}, chunk.columns[0]);
 #pragma unroll
       for (int i = 0; i < Inputs::kTurns; ++i) {
         const int row = inputs_.row(i);
         if (Inputs::kRowStep <= tile_m || row < tile_m)
-          source.start_copy(Inputs::place(first, i), row < input_rows_ ? row : -1);
+          source.start_copy(Inputs::place(first, i), row < rows ? row : -1);
       }
       return;
     }
     // Padding may face a NaN in x.
 #pragma unroll 1
-    for (int i = 0; inputs_.row(i) < input_rows_; ++i) {
+    for (int i = 0; inputs_.row(i) < rows; ++i) {
       chunk.copy_elements(Inputs::place(first, i), &args_.x(tile_.top + inputs_.row(i), 0), true);
     }
     __threadfence_block();
@@ -135,10 +130,7 @@ class Loader {
 
   const Arguments& args_;
   const Tile& tile_;
-  unsigned ring_;
-  const Value* top_input_;
-  int input_rows_;
-  Weights weights_;
-  Inputs inputs_;
+  const Weights weights_;
+  const Inputs inputs_;
   int rows_[Weights::kTurns];
 };

@@ -45,18 +45,19 @@ class Selection : public IndexList {
     return rows;
   }
 
-  // This is the warp-th of the `warps` that share the work, by kRows rows of q, k or v of a head.
+  // This is the warp-th of the `warps` that share the work. Each takes some heads, or some rows of one.
   __device__ void clear_unlisted(uint64 warp, uint64 warps) const {
-    constexpr int kRows = 16;
-    const unsigned heads = args_.heads, parts = 3 * heads;
-    for (uint64 piece = warp; piece < parts * ceil_div(args_.m, kRows); piece += warps) {
-      const unsigned part = piece % parts;
+    const unsigned heads = args_.heads, dim = args_.dim, helpers = min(warps, 1ull << 20);
+    if (warp >= helpers || heads == 0) return;
+    const unsigned turns = max(helpers / heads, 1), turn = unsigned(warp) / heads;
+    for (unsigned head = unsigned(warp) % heads; head < heads && turn < turns; head += helpers) {
       bool is_listed = false;
-      for_each_slot_of(part % heads, [&](int) { is_listed = true; });
-      if (is_listed) continue;
-      const int first_row = piece / parts * kRows, end_row = min(first_row + kRows, int(args_.m));
-      for (int row = first_row; row < end_row; ++row) {
-        for (int i = threadIdx.x % 32; i < args_.dim; i += 32) args_.y(row, part * args_.dim + i) = 0;
+      for_each_slot_of(head, [&](int) { is_listed = true; });
+#pragma unroll 1
+      for (unsigned row = turn; row < unsigned(args_.m) && !is_listed; row += turns) {
+        auto* const q = &args_.y(row, head * dim);
+#pragma unroll 1
+        for (unsigned i = threadIdx.x % 32; i < dim; i += 32) q[i] = q[heads * dim + i] = q[2 * heads * dim + i] = 0;
       }
     }
   }
