@@ -80,6 +80,7 @@ extern "C" __global__ void __launch_bounds__(threads, tile_m <= 64 ? 2 : 1)
   }
   __syncthreads();
   if (split_k > 1) announce_to_cluster();
+  if (split_k > 1 && warp >= consumer_warps) join_cluster();  // racecheck lets no warp join until all do
 
   wait_for_previous_kernel();
   if (handover_steps == steps) let_next_kernel_start();
