@@ -13,7 +13,8 @@ measure() { python "$here/run.py" --tune 150 -o "$work" "$@"; }
 case ${2:-} in
   attention)
     measure decode_attention
-    warptune tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8 --ops decode_attention --budget 150
+    warptune tune --model "$here/../examples/models/llama-3-70b.json" --tp 8 --dtype fp8 --ops decode_attention --budget 80
+    warptune tune decode_attention batch=1,16,64 seq=256 heads=32 kv_heads=8 append=true even_lengths=true --budget 80
     ;;
   sparse) measure sparse_mlp sparse_qkv_projection sparse_out_projection ;;
   *) echo "usage: $0 FILE attention|sparse" >&2 && exit 2 ;;
