@@ -11,9 +11,14 @@ thread_local std::size_t allocations = 0;
 
 std::size_t wt::test::allocations_so_far() { return allocations; }
 
-void* operator new(std::size_t bytes) {
+// Both forms, since a sanitizer brings its own for any that is left out, and `delete` must match.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  if (void* memory = std::malloc(bytes + (bytes == 0 ? 1 : 0))) return memory;
+  return std::malloc(bytes + (bytes == 0 ? 1 : 0));
+}
+
+void* operator new(std::size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 
