@@ -21,6 +21,7 @@ TEST_CASE("a manifest's mistakes give file and line and cause") {
   CHECK_THROWS_WITH(with("lookup =", "lookpu ="), has("op.toml:5: unknown key \"lookpu\""));
   CHECK_THROWS_WITH(with("\"inout\"", "\"both\""), has("op.toml:10: ") && has("one of in, out, inout"));
   CHECK_THROWS_WITH(with("[256]", "[256"), has("op.toml:1"));
+  CHECK_THROWS_WITH(with("[256]", "[}"), has("op.toml:14: "));
   CHECK_THROWS_WITH(with("{ threads =", "{ n ="), has("the name n is taken"));
   CHECK_THROWS_WITH(with("templates.axpy", "templates.other"), has("no file \"other.cu\""));
 }

@@ -61,7 +61,9 @@ class Exploration {
     double reported = 0;
     while ((std::isinf(best_us_) || lacks_default() || share_done() < 1) && step()) {
       const double before = std::exchange(reported, share_done());
-      progress.advance(reported - before, fmt::format("{}: {} measured, best {:.2f} us", title, measured_, best_us_));
+      progress.advance(
+          reported - before,
+          std::isinf(best_us_) ? title : fmt::format("{}: {} measured, best {:.2f} us", title, measured_, best_us_));
     }
     progress.advance(1 - reported, title);
     return measured_;

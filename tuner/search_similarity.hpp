@@ -16,8 +16,8 @@ class Similarity {
   explicit Similarity(const SearchSpace& space);
 
   float operator()(std::size_t first, std::size_t second) const {
-    const std::uint8_t* rows = &levels_[first * features_.size()];
-    const std::uint8_t* columns = &levels_[second * features_.size()];
+    const std::uint8_t* rows = levels_.data() + first * features_.size();  // there may be no features
+    const std::uint8_t* columns = levels_.data() + second * features_.size();
     float product = 1;
     for (std::size_t i = 0; i < features_.size(); ++i) product *= tables_[i][rows[i] * kMaxLevels + columns[i]];
     return product;
