@@ -24,7 +24,10 @@ std::optional<Number> parse_whole(std::string_view text) {
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
   for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    // Looking for one letter is several times faster.
+    const std::size_t found =
+        separators.size() == 1 ? text.find(separators[0], start) : text.find_first_of(separators, start);
+    const std::size_t end = std::min(found, text.size());
     if (end > start) pieces.push_back(text.substr(start, end - start));
     start = end + 1;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "base/text.hpp"
 
@@ -64,11 +65,18 @@ Json value_rows(TimesByValue& times_by_value) {
 // By template and parameter.
 auto times_by_parameter(const std::vector<Measurement>& measurements) {
   std::map<std::pair<std::string_view, std::string_view>, TimesByValue> parameters;
+  // Most settings come many times, so each is read only once.
+  std::map<std::string_view, std::unordered_map<std::string_view, std::vector<double>>> settings;
   for (const Measurement& measurement : measurements) {
     if (!is_timed(measurement)) continue;
-    for (const Assignment& setting : parse_assignments(measurement.config)) {
+    auto& own = settings[measurement.template_name];
+    for (const std::string_view word : split(measurement.config, " ")) own[word].push_back(measurement.verdict.time_us);
+  }
+  for (auto& [kernel, words] : settings) {
+    for (auto& [word, times] : words) {
+      const Assignment setting = parse_assignments(word).at(0);
       if (const auto number = parse_integer(setting.value))
-        parameters[{measurement.template_name, setting.name}][*number].push_back(measurement.verdict.time_us);
+        parameters[{kernel, setting.name}][*number] = std::move(times);
     }
   }
   return parameters;
