@@ -55,6 +55,7 @@ struct Driver {
   WT_IMPORT(cuStreamQuery);
   WT_IMPORT(cuStreamBeginCapture);
   WT_IMPORT(cuStreamEndCapture);
+  WT_IMPORT(cuStreamIsCapturing);
   WT_IMPORT(cuEventCreate);
   WT_IMPORT(cuEventDestroy);
   WT_IMPORT(cuEventRecord);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/driver.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace wt {
@@ -31,6 +32,12 @@ std::optional<Gpu> find_profile(std::string_view name) {
   const auto is_named = [&](const GpuProfile& profile) { return answers_to(profile.gpu, name); };
   if (std::ranges::count_if(profiles, is_named) != 1) return std::nullopt;
   return std::ranges::find_if(profiles, is_named)->gpu;
+}
+
+Gpu require_profile(std::string_view name) {
+  if (auto profile = find_profile(name)) return *profile;
+  reject("no GPU here answers to {}, and --gpu knows only these without one: {}", quote(name),
+         names_of(gpu_profiles()));
 }
 
 bool answers_to(const Gpu& gpu, std::string_view wanted) {

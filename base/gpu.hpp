@@ -28,6 +28,8 @@ struct GpuProfile {
 
 std::span<const GpuProfile> gpu_profiles();
 std::optional<Gpu> find_profile(std::string_view name);
+// The same. The error lists the known ones.
+Gpu require_profile(std::string_view name);
 
 // Whether `wanted` ("h100", "RTX 4090") is a run of whole words in the GPU's name, in any letter case.
 bool answers_to(const Gpu& gpu, std::string_view wanted);

@@ -12,6 +12,7 @@ namespace wt {
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string lower(std::string_view text);
 bool is_identifier(std::string_view text);
 std::optional<std::int64_t> parse_integer(std::string_view text);

@@ -222,6 +222,11 @@ void Cache::put_measurements(const ProblemKey& key, const std::vector<Measuremen
   });
 }
 
+void Cache::refuse_cubin_of(const Winner& winner) const {
+  fail(ErrorKind::kStorage, "{} is damaged: the cubin for {} {} fails its checksum; tune that problem again",
+       database_.path().string(), winner.op, winner.problem);
+}
+
 Table Cache::read_table() const {
   Table table;
   database_.transaction(Mode::kRead, [&] {
@@ -234,10 +239,7 @@ Table Cache::read_table() const {
     for (const Winner& winner : table.winners) {
       if (table.cubins.contains(winner.cubin_key + winner.compiler)) continue;
       auto packed = packed_cubin(winner.cubin_key, winner.compiler);
-      if (!packed || !packed->is_intact()) {
-        fail(ErrorKind::kStorage, "{} is damaged: the cubin for {} {} fails its checksum; tune that problem again",
-             database_.path().string(), winner.op, winner.problem);
-      }
+      if (!packed || !packed->is_intact()) refuse_cubin_of(winner);
       table.cubins.emplace(winner.cubin_key + winner.compiler, std::move(*packed));
     }
   });

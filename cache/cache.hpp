@@ -45,6 +45,7 @@ class Cache {
   [[nodiscard]] std::optional<Cubin> cubin(const std::string& key, const std::string& compiler) const;
   [[nodiscard]] std::set<std::string> cubin_keys(const std::string& compiler) const;
   void put_cubin(const PackedCubin& packed) const;
+  [[noreturn]] void refuse_cubin_of(const Winner& winner) const;
 
   // In the order in which they were taken.
   [[nodiscard]] std::vector<Measurement> measurements(const ProblemKey& key) const;

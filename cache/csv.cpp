@@ -142,7 +142,7 @@ CsvTable read_csv(std::string_view text, const std::vector<std::string>& require
 
 CsvTable read_csv_with_any(std::string_view text, const std::vector<std::vector<std::string>>& headers) {
   if (text.find('\0') != std::string_view::npos) reject("it is not UTF-8 text; save it as CSV UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   for (const auto& required : headers) {
     for (const char separator : {',', ';', '\t', '|'}) {
       const auto first_rows = collect(text.substr(0, kHeaderSearchBytes), separator).rows;

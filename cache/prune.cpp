@@ -134,12 +134,7 @@ class Pruner {
   }
 
   static std::optional<ResolvedWinner> offered_by(const OperationPtr& operation, const Winner& record) {
-    try {
-      return operation ? std::optional(revalidate(*operation, record)) : std::nullopt;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInput) throw;
-      return std::nullopt;
-    }
+    return operation ? if_offered(*operation, record) : std::nullopt;
   }
 
   // Tuning another shape would compile these again.

@@ -60,6 +60,15 @@ ResolvedWinner revalidate(const Operation& operation, const Winner& winner) {
   return resolved;
 }
 
+std::optional<ResolvedWinner> if_offered(const Operation& operation, const Winner& winner) {
+  try {
+    return revalidate(operation, winner);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInput) throw;
+    return std::nullopt;
+  }
+}
+
 bool outranks(const Winner& a, const Winner& b) {
   const double a_us = a.least_us();
   const double b_us = b.least_us();

@@ -23,6 +23,8 @@ bool is_usual_fallback(const Operation& operation, const Winner& fallback);
 // Throws unless the operation offers this config for this problem. If the kernel is no longer the one that was
 // measured, the result is a prediction and has no times.
 ResolvedWinner revalidate(const Operation& operation, const Winner& winner);
+// The same, with nothing in place of that error.
+std::optional<ResolvedWinner> if_offered(const Operation& operation, const Winner& winner);
 
 // A total order on records of one problem, so that merging gives the same result in any order.
 bool outranks(const Winner& a, const Winner& b);

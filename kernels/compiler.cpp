@@ -133,4 +133,11 @@ std::vector<std::string> performance_warnings(const Cubin& cubin) {
   return warnings;
 }
 
+const Step* step_without_kernel(const Template& kernel, const Cubin& cubin) {
+  for (const Step& step : kernel.steps) {
+    if (cubin.log.find("entry function '" + step.kernel + "'") == std::string::npos) return &step;
+  }
+  return nullptr;
+}
+
 }  // namespace wt

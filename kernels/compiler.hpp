@@ -20,4 +20,7 @@ Cubin compile(const CompileJob& job);
 // What ptxas noted that costs speed: spills, and serialised wgmma.
 std::vector<std::string> performance_warnings(const Cubin& cubin);
 
+// The first step whose kernel the cubin lacks, going by ptxas's log, so that no GPU is needed.
+const Step* step_without_kernel(const Template& kernel, const Cubin& cubin);
+
 }  // namespace wt

@@ -51,25 +51,33 @@ std::string config_text(const Operation& operation, const Config& config) {
   return text;
 }
 
+std::string title_of(const Operation& operation, const Config& config) {
+  return template_of(operation, config).name + " " + config_text(operation, config);
+}
+
+std::uint32_t find_template(const Operation& operation, std::string_view name) {
+  if (const auto index = index_of(operation.templates, name)) return static_cast<std::uint32_t>(*index);
+  reject("{} has no template {}; it has: {}", operation.name, quote(name), names_of(operation.templates));
+}
+
+std::size_t find_parameter(const Template& kernel, std::string_view name) {
+  if (const auto index = index_of(kernel.parameters, name)) return *index;
+  reject("the template {} has no parameter {}; it has: {}", kernel.name, quote(name), names_of(kernel.parameters));
+}
+
 Config parse_config(const Operation& operation, std::string_view template_name, std::string_view text,
                     const Values* values) {
-  const auto template_index = index_of(operation.templates, template_name);
-  if (!template_index) {
-    reject("{} has no template {}; it has: {}", operation.name, quote(template_name), names_of(operation.templates));
-  }
-  Config config{static_cast<std::uint32_t>(*template_index)};
+  Config config{find_template(operation, template_name)};
   const auto& parameters = template_of(operation, config).parameters;
   std::bitset<kMaxParameters> given;
   for (const auto& [name, value] : parse_assignments(text)) {
-    const auto index = index_of(parameters, name);
-    if (!index)
-      reject("the template {} has no parameter {}; it has: {}", template_name, quote(name), names_of(parameters));
+    const std::size_t index = find_parameter(template_of(operation, config), name);
     const auto number = parse_integer(value);
-    if (!number || !lists(parameters[*index], *number)) {
-      reject("{} must be one of {}, not {}", name, fmt::join(parameters[*index].values, ", "), quote(value));
+    if (!number || !lists(parameters[index], *number)) {
+      reject("{} must be one of {}, not {}", name, fmt::join(parameters[index].values, ", "), quote(value));
     }
-    config.parameters[*index] = static_cast<std::int32_t>(*number);
-    given.set(*index);
+    config.parameters[index] = static_cast<std::int32_t>(*number);
+    given.set(index);
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     if (given[i]) continue;

@@ -21,6 +21,12 @@ Values with_parameters(const Config& config, Values values);
 
 // "tile_m=16 stages=4". The template is named apart.
 std::string config_text(const Operation& operation, const Config& config);
+// The same, after the template's name.
+std::string title_of(const Operation& operation, const Config& config);
+
+// If there is none of that name, the error lists those that there are.
+std::uint32_t find_template(const Operation& operation, std::string_view name);
+std::size_t find_parameter(const Template& kernel, std::string_view name);
 
 // Takes only values that the template lists. A parameter that the text leaves out gets its default for `values`, or is
 // an error where there are none.

@@ -26,14 +26,11 @@ std::vector<std::int64_t> parse_values(const Parameter& parameter, std::string_v
 
 ConfigPattern parse_pattern(const Operation& operation, std::string_view text) {
   const std::string_view name = text.substr(0, text.find_first_of(" \t"));
-  const auto index = index_of(operation.templates, name);
-  if (!index) reject("{} has no template {}; it has: {}", operation.name, quote(name), names_of(operation.templates));
-  ConfigPattern pattern{static_cast<std::uint32_t>(*index), {}};
-  const auto& parameters = operation.templates[*index].parameters;
+  ConfigPattern pattern{find_template(operation, name), {}};
+  const Template& kernel = operation.templates[pattern.template_index];
   for (const auto& [parameter, list] : parse_assignments(text.substr(name.size()))) {
-    const auto place = index_of(parameters, parameter);
-    if (!place) reject("the template {} has no parameter {}; it has: {}", name, quote(parameter), names_of(parameters));
-    pattern.values[*place] = parse_values(parameters[*place], list);
+    const std::size_t place = find_parameter(kernel, parameter);
+    pattern.values[place] = parse_values(kernel.parameters[place], list);
   }
   return pattern;
 }

@@ -14,6 +14,8 @@ inline constexpr std::array kTopologyNames{"nvswitch", "nvlink", "pcie", "shared
 enum class NcclSupport { kAbsent, kOrdinary, kSymmetric };
 inline constexpr std::array kNcclSupportNames{"absent", "ordinary", "symmetric"};
 
+// They are an operation's last options, in this order.
+inline constexpr std::size_t kGroupOptions = 3;
 struct GroupOptions {
   int ranks = 1;
   Topology topology = Topology::kSharedGpu;

@@ -30,6 +30,9 @@ struct CompileJob {
 
 // Reads the GPU, the options and the compile-time parameters from `values`.
 CompileJob compile_job(const Operation& operation, const Template& kernel, const Values& values);
+inline CompileJob compile_job(const Operation& operation, const Config& config, const Values& values) {
+  return compile_job(operation, template_of(operation, config), with_parameters(config, values));
+}
 
 // A digest of all that can change a measurement of `config`, apart from the compiler: source, prelude, launches,
 // inputs and reference.

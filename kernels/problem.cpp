@@ -16,6 +16,17 @@ float dimension_distance(LookupRole role, std::int64_t wanted, std::int64_t tune
   return role == LookupRole::kNearest && wanted > tuned ? 2 * doublings + 2 : doublings;
 }
 
+double shape_distance(const Operation& operation, const Dimensions& wanted, const Dimensions& tuned) {
+  double doublings = 0;
+  for (std::size_t i = 0; i < operation.dimensions.size(); ++i)
+    doublings += dimension_distance(operation.dimensions[i].lookup, wanted[i], tuned[i]);
+  return doublings;
+}
+
+double peak_flops_per_us(const Operation& operation, const Values& values, const Gpu& gpu) {
+  return static_cast<double>(operation.flops_per_clock(values)) * gpu.sms * gpu.clock_mhz;
+}
+
 Values option_values(const Options& options, const Gpu& gpu) {
   Values values{};
   values[slot::kArch] = gpu.arch;

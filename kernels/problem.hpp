@@ -34,9 +34,15 @@ std::string problem_text(const Operation& operation, const Problem& problem);
 std::string options_text(const Operation& operation, const Options& options);
 // Without the dimensions and options that have their default value.
 std::string brief_text(const Operation& operation, const Problem& problem);
+// The same, after the operation's name.
+std::string title_of(const Operation& operation, const Problem& problem);
 
 // How badly a config that was tuned for one size of a dimension may fit another.
 float dimension_distance(LookupRole role, std::int64_t wanted, std::int64_t tuned);
+// Its sum over the dimensions.
+double shape_distance(const Operation& operation, const Dimensions& wanted, const Dimensions& tuned);
+
+double peak_flops_per_us(const Operation& operation, const Values& values, const Gpu& gpu);
 
 // The slots of a call with dense, aligned tensors.
 Values problem_values(const Operation& operation, const Problem& problem, const Gpu& gpu);

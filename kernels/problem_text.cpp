@@ -146,4 +146,8 @@ std::string brief_text(const Operation& operation, const Problem& problem) {
   return join(words, " ");
 }
 
+std::string title_of(const Operation& operation, const Problem& problem) {
+  return operation.name + " " + brief_text(operation, problem);
+}
+
 }  // namespace wt

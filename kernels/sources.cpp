@@ -31,8 +31,7 @@ bool is_source(const fs::path& path) {
 std::string read_text(const fs::path& path) {
   std::error_code reported_by_reading;
   if (fs::is_other(path, reported_by_reading)) reject("{} is not a regular file", path.string());  // a pipe would block
-  const std::string text = read_file(path, kMaxFileBytes);
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+  return std::string(without_byte_order_mark(read_file(path, kMaxFileBytes)));
 }
 
 // The names in the #include lines, as views of `text`.
@@ -117,6 +116,8 @@ std::vector<std::string> builtin_operation_names() {
   }
   return names;
 }
+
+bool is_builtin_operation(std::string_view name) { return std::ranges::count(builtin_operation_names(), name) > 0; }
 
 SourceFiles builtin_sources(std::string_view name) { return completed(own_builtin_files(std::string(name)), name); }
 

@@ -17,6 +17,7 @@ using SourceFiles = std::map<std::string, std::string, std::less<>>;
 const SourceFiles& embedded_templates();
 
 std::vector<std::string> builtin_operation_names();
+bool is_builtin_operation(std::string_view name);
 
 // An operation's files, with those that it inherits and the headers under common/.
 SourceFiles builtin_sources(std::string_view name);

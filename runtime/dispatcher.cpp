@@ -144,8 +144,7 @@ std::optional<LibraryCall> Dispatcher::load_library(const Kernel& kernel) const 
 const LaunchPlan& Dispatcher::load_slowly(Kernel& kernel, const Values& call) {
   const std::lock_guard lock(mutex_);
   if (kernel.is_loaded) return *kernel.plan;
-  const CompileJob job =
-      compile_job(operation_, template_of(operation_, kernel.config), with_parameters(kernel.config, fixed_));
+  const CompileJob job = compile_job(operation_, kernel.config, fixed_);
   auto cubin = cubins_.find(job.key);
   if (cubin == cubins_.end()) {
     // The key covers the argument layout, so a cubin that was built for another one is never found.

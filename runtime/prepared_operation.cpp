@@ -30,10 +30,10 @@ CUdevice adopt_context(std::span<const warptune_argument> arguments) {
 }
 
 bool is_capturing(CUstream stream) {
-  static const auto ask = driver().library.symbol<decltype(&cuStreamIsCapturing)>("cuStreamIsCapturing");
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   // The default stream cannot be captured.
-  return stream != nullptr && ask(stream, &status) == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  return stream != nullptr && driver().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
 // A header may be older than the library. Entries that the operation no longer offers give way to other matches.
@@ -42,11 +42,7 @@ Table check_entries(const Table& table, const Operation& operation, const Gpu& g
   for (Winner winner : table.winners) {
     if (winner.op != operation.name || winner.gpu.arch != gpu.arch) continue;
     winner.gpu.shared_bytes = gpu.shared_bytes;
-    try {
-      checked.winners.push_back(revalidate(operation, winner).record);
-    } catch (const Error&) {
-      continue;
-    }
+    if (const auto offered = if_offered(operation, winner)) checked.winners.push_back(offered->record);
   }
   return checked;
 }
@@ -90,7 +86,7 @@ PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, 
 
 std::unique_ptr<const PreparedOperation> PreparedOperation::moved_to(const std::shared_ptr<const Table>& table) const {
   // A folder is not read again, and an operation that only the old table had goes on with its defaults.
-  const bool has_name = table->operations.contains(word_) || std::ranges::count(builtin_operation_names(), word_) > 0;
+  const bool has_name = table->operations.contains(word_) || is_builtin_operation(word_);
   std::unique_ptr<const PreparedOperation> moved(
       new PreparedOperation(table, has_name ? find_operation(*table, word_) : operation_, word_, options_text_));
   for (CUdevice ordinal = 0; ordinal < kMaxDevices; ++ordinal) {

@@ -18,16 +18,9 @@ double floor_us(const Operation& operation, const Values& values, const Gpu& gpu
   const auto time_of = [](std::int64_t amount, double per_us) {
     return per_us > 0 ? static_cast<double>(amount) / per_us : 0;
   };
-  const double flops_per_us = static_cast<double>(operation.flops_per_clock(values)) * gpu.sms * gpu.clock_mhz;
+  const double flops_per_us = peak_flops_per_us(operation, values, gpu);
   return kLaunchUs + std::max(time_of(operation.bytes(values), gpu.bandwidth_gbs * 1e3),
                               time_of(operation.flops(values), flops_per_us));
-}
-
-double distance(const Operation& operation, const Dimensions& wanted, const Dimensions& tuned) {
-  double doublings = 0;
-  for (std::size_t i = 0; i < operation.dimensions.size(); ++i)
-    doublings += dimension_distance(operation.dimensions[i].lookup, wanted[i], tuned[i]);
-  return doublings;
 }
 
 }  // namespace
@@ -43,7 +36,7 @@ double Appraiser::saving_us(const Operation& operation, const Problem& problem) 
   double share = kUntunedShare;
   if (const Winner* winner = kernel.winner; winner != nullptr && !winner->is_fallback) {
     share = kernel.is_measured ? 0 : kUnmeasuredShare;
-    if (const double doublings = distance(operation, problem.dimensions, kernel.tuned_for); doublings > 0)
+    if (const double doublings = shape_distance(operation, problem.dimensions, kernel.tuned_for); doublings > 0)
       share += kNearbyShare + kSharePerDoubling * doublings;
   }
   return std::min(share, kUntunedShare) * floor_us(operation, call, gpu_);

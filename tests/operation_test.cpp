@@ -3,7 +3,6 @@
 
 #include "base/error.hpp"
 #include "kernels/broken_copy.hpp"
-#include "kernels/entry_points.hpp"
 #include "kernels/launch_plan.hpp"
 #include "tests/support/fixtures.hpp"
 

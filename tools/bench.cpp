@@ -61,11 +61,10 @@ class Report {
     const Operation& operation = *task.operation;
     const auto& [selection, ours, baseline, bare_host_us] = result;
     const Roofline roofline(operation, task.problem, gpu, ours.chained);
-    text_.add({operation.name + " " + brief_text(operation, task.problem), name_of(selection.match),
-               time_cell(ours.chained), roofline.rate_cell(), roofline.share_cell(), time_cell(baseline.chained),
-               speedup_cell(baseline.chained, ours.chained), time_cell(ours.alone),
-               speedup_cell(baseline.alone, ours.alone), time_cell(ours.host), time_cell(bare_host_us),
-               time_cell(baseline.host)});
+    text_.add({title_of(task), name_of(selection.match), time_cell(ours.chained), roofline.rate_cell(),
+               roofline.share_cell(), time_cell(baseline.chained), speedup_cell(baseline.chained, ours.chained),
+               time_cell(ours.alone), speedup_cell(baseline.alone, ours.alone), time_cell(ours.host),
+               time_cell(bare_host_us), time_cell(baseline.host)});
     const auto times = [](const CallTimes& us) {
       Json all{{"chained_us", us.chained}};
       if (us.host > 0) all.update({{"alone_us", us.alone}, {"host_us", us.host}});
@@ -136,13 +135,12 @@ int bench(const Invocation& invocation) {
     Progress progress(tasks.size());
     for (const Task& task : tasks) {
       const Operation& operation = *task.operation;
-      const std::string title = operation.name + " " + brief_text(operation, task.problem);
+      const std::string title = title_of(task);
       try {
         check_problem(operation, task.problem, gpu);
         const Values values = problem_values(operation, task.problem, gpu);
         Workbench workbench(harness, operation, values, cubin_of(compile_job(operation, operation.reference, values)));
-        const bool is_known =
-            table.defines(operation) || std::ranges::count(builtin_operation_names(), operation.name) > 0;
+        const bool is_known = table.defines(operation) || is_builtin_operation(operation.name);
         const warptune::Operation prepared = library.prepare(is_known ? operation.name : invocation.operation_word(),
                                                              options_text(operation, task.problem.options));
         report.add(task, gpu, benchmark(prepared, operation, gpu, workbench, cubin_of, mode));

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "cache/json.hpp"
-#include "kernels/entry_points.hpp"
 #include "kernels/launch_plan.hpp"
 #include "tools/command.hpp"
 #include "tools/text_table.hpp"
@@ -146,12 +145,11 @@ int check(const Invocation& invocation) {
     builder.start(operation.reference, values, "reference");
     for (const Config& config : configs_to_compile(operation, values, space, invocation.has("all"))) {
       const Template& kernel = template_of(operation, config);
-      builder.start(kernel, with_parameters(config, values), kernel.name + " " + config_text(operation, config));
+      builder.start(kernel, with_parameters(config, values), title_of(operation, config));
     }
     for (std::uint32_t i = 0; i < operation.templates.size(); ++i) {
       const auto count = std::ranges::count(space, i, &Config::template_index);
-      text.add(
-          {operation.name + " " + brief_text(operation, problem), operation.templates[i].name, std::to_string(count)});
+      text.add({title_of(operation, problem), operation.templates[i].name, std::to_string(count)});
       report["spaces"].push_back({{"problem", assignments_json(problem_text(operation, problem))},
                                   {"template", operation.templates[i].name},
                                   {"configs", count}});

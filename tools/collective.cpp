@@ -73,7 +73,7 @@ Json routes_json(const Operation& operation, const CollectiveTuner::Tuned& tuned
     if (route.time_us == 0) continue;
     row.update({{"time_us", route.time_us},
                 {"tflops", Roofline(operation, tuned.winner.problem, winner.gpu, route.time_us).tflops},
-                {"config", template_of(operation, route.config).name + " " + config_text(operation, route.config)}});
+                {"config", title_of(operation, route.config)}});
   }
   return routes;
 }
@@ -89,7 +89,7 @@ void print_routes(const Operation& operation, const CollectiveTuner::Tuned& tune
                us > 0 && us == winner.time_us ? "winner" : "",
                row.value("config", "left out: " + row.value("left_out", ""))});
   }
-  fmt::print("\n{} {}\n", operation.name, brief_text(operation, tuned.winner.problem));
+  fmt::print("\n{}\n", title_of(operation, tuned.winner.problem));
   table.print();
   static_cast<void>(std::fflush(stdout));
   const auto is_rejected = [](const Measurement& one) { return one.verdict.outcome != Outcome::kOk; };

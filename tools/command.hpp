@@ -57,6 +57,9 @@ Command ops_command();
 Command check_command();
 Command export_command();
 Command import_command();
+Command try_command();
+Command prune_command();
+Command replay_command();
 
 // All of `main`: runs the command that the first word names, and reports any failure.
 int run_program(const std::vector<Command>& commands, const std::vector<std::string>& words);

@@ -11,13 +11,10 @@ namespace {
 
 // What has changed since the winner was measured, or nothing. `current` is the operation as it is today, if known.
 std::string staleness(const Winner& winner, const Operation* current) {
-  try {
-    if (current != nullptr && current->revision != winner.revision && !winner.is_fallback &&
-        revalidate(*current, winner).record.fingerprint != winner.fingerprint) {
-      return "the template changed";
-    }
-  } catch (const Error&) {
-    return "the template no longer offers this config";
+  if (current != nullptr && current->revision != winner.revision && !winner.is_fallback) {
+    const auto offered = if_offered(*current, winner);
+    if (!offered) return "the template no longer offers this config";
+    if (offered->record.fingerprint != winner.fingerprint) return "the template changed";
   }
   try {
     if (winner.origin == Origin::kMeasured && winner.compiler != compiler_version())
@@ -56,7 +53,7 @@ std::pair<TextTable, Json> find_answers(const Invocation& invocation) {
     if (!library.empty())
       note = runs_library ? "falls back to " + config : "a library that is not installed won: " + library;
     if (!stale.empty()) note += (note.empty() ? "stale: " : "; stale: ") + stale;
-    text.add({operation.name + " " + brief_text(operation, problem), name_of(selection.match),
+    text.add({title_of(operation, problem), name_of(selection.match),
               is_nearby ? brief_text(operation, {kernel.tuned_for, problem.options}) : "", selection.origin,
               time_cell(runs_library ? kernel.winner->library_us : time_us), runs_library ? library : config, note});
     rows.push_back({{"op", operation.name},
@@ -100,8 +97,7 @@ std::vector<Gpu> gpus_of(const Table& table) {
 }
 
 Revisions operation_revisions(const Table& table, const std::string& name_or_path) {
-  const auto builtins = builtin_operation_names();
-  if (table.operations.contains(name_or_path) && std::ranges::find(builtins, name_or_path) == builtins.end()) {
+  if (table.operations.contains(name_or_path) && !is_builtin_operation(name_or_path)) {
     return {table.operations.at(name_or_path), nullptr};
   }
   const OperationPtr current = load_operation(name_or_path);

@@ -31,7 +31,7 @@ Excerpt::Excerpt(const Invocation& invocation) {
   if (path && fs::exists(*path, reported_below)) {
     cache_.emplace(*path, Cache::Mode::kRead);
     cache_->database().execute("PRAGMA cache_size = 32");  // a scan is faster through memory that it has touched
-    cache_->database().execute("BEGIN");  // all answers are of one state
+    cache_->database().execute("BEGIN");                   // all answers are of one state
     for (const std::string& name : cache_->operation_names()) {
       if (name != word && word.find_first_of("/.") == std::string::npos) continue;
       table.operations[name] = cache_->operation(name);
@@ -113,10 +113,7 @@ Table Excerpt::table_for(const Problem& problem) {
 
 void Excerpt::check_cubin(const Winner& winner) {
   if (!intact_cubins_.insert(winner.cubin_key + winner.compiler).second) return;
-  if (!cache_->cubin(winner.cubin_key, winner.compiler)) {
-    fail(ErrorKind::kStorage, "{} is damaged: the cubin for {} {} fails its checksum; tune that problem again",
-         cache_->database().path().string(), winner.op, winner.problem);
-  }
+  if (!cache_->cubin(winner.cubin_key, winner.compiler)) cache_->refuse_cubin_of(winner);
 }
 
 }  // namespace wt

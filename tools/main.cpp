@@ -1,8 +1,5 @@
 #include "tools/network.hpp"
-#include "tools/prune.hpp"
-#include "tools/replay.hpp"
 #include "tools/report.hpp"
-#include "tools/try.hpp"
 #include "tools/workload.hpp"
 
 int main(int count, char** words) {

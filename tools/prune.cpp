@@ -1,8 +1,7 @@
-#include "tools/prune.hpp"
-
+#include "cache/prune.hpp"
 #include "base/error.hpp"
 #include "cache/json.hpp"
-#include "cache/prune.hpp"
+#include "tools/command.hpp"
 #include "tuner/harness.hpp"
 
 namespace wt {

@@ -1,10 +1,9 @@
-#include "tools/replay.hpp"
-
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cache/json.hpp"
+#include "tools/command.hpp"
 #include "tools/text_table.hpp"
 #include "tuner/replay.hpp"
 

@@ -39,10 +39,10 @@ Json winner_entry(const Operation& operation, const Problem& problem, const Winn
     entry["size"] = problem.dimensions[axis];
   }
   const Roofline roofline(operation, problem, winner.gpu, winner.time_us);
-  const auto flops_per_clock = operation.flops_per_clock(problem_values(operation, problem, winner.gpu));
+  const Values values = problem_values(operation, problem, winner.gpu);
   entry["gbs"] = roofline.gbs;
   entry["tflops"] = roofline.tflops;
-  entry["peak_tflops"] = static_cast<double>(flops_per_clock) * winner.gpu.sms * winner.gpu.clock_mhz / 1e6;
+  entry["peak_tflops"] = peak_flops_per_us(operation, values, winner.gpu) / 1e6;
   entry["share"] = roofline.share;
   return entry;
 }

@@ -42,8 +42,7 @@ Roofline::Roofline(const Operation& operation, const Problem& problem, const Gpu
   gbs = static_cast<double>(operation.bytes(values)) / us / 1e3;
   tflops = static_cast<double>(operation.flops(values)) / us / 1e6;
   const double memory_share = gbs / gpu.bandwidth_gbs;
-  const double arithmetic_share =
-      tflops * 1e6 / (static_cast<double>(operation.flops_per_clock(values)) * gpu.sms * gpu.clock_mhz);
+  const double arithmetic_share = tflops * 1e6 / peak_flops_per_us(operation, values, gpu);
   is_memory_bound = memory_share >= arithmetic_share;
   share = std::max(memory_share, arithmetic_share);
 }

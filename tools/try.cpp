@@ -1,8 +1,7 @@
-#include "tools/try.hpp"
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cache/json.hpp"
+#include "tools/command.hpp"
 #include "tools/text_table.hpp"
 #include "tools/workload.hpp"
 #include "tuner/coordinator.hpp"
@@ -10,10 +9,6 @@
 
 namespace wt {
 namespace {
-
-std::string title_of(const Task& task) {
-  return task.operation->name + " " + brief_text(*task.operation, task.problem);
-}
 
 double estimate_us(const Trial& trial, const Config& config) {
   Values values = trial.values();
@@ -36,7 +31,7 @@ void print_table(const Trial& trial, const Gpu& gpu, std::size_t top) {
     const double us = time_us(verdict);
     table.add({time_cell(us), speedup_cell(trial.baseline_us(), us),
                Roofline(operation, trial.task().problem, gpu, us).rate_cell(), time_cell(estimate_us(trial, config)),
-               template_of(operation, config).name + " " + config_text(operation, config),
+               title_of(operation, config),
                works ? join(performance_warnings(cubin.get()), "; ")
                      : fmt::format("{}: {}", name_of(verdict.outcome), verdict.detail)});
   }

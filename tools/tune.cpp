@@ -46,10 +46,6 @@ TuneSettings read_settings(const Invocation& invocation, const Shard& shard) {
   return settings;
 }
 
-std::string title_of(const Task& task) {
-  return task.operation->name + " " + brief_text(*task.operation, task.problem);
-}
-
 void print_table(const std::vector<TuneResult>& results) {
   std::string baseline = "baseline";
   for (const TuneResult& result : results) {

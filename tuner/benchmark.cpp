@@ -97,7 +97,7 @@ BenchmarkResult benchmark(const warptune::Operation& prepared, const Operation& 
   const Config config = parse_config(operation, result.selection.template_name, result.selection.config);
   const Values configured = with_parameters(config, call);
   LaunchPlan plan(operation, template_of(operation, config), configured);
-  plan.load(cubin_of(compile_job(operation, template_of(operation, config), configured)));
+  plan.load(cubin_of(compile_job(operation, config, call)));
   BareLaunch bare(plan, call, harness.stream());
   arguments = bench.arguments(call);
   std::vector<std::function<void()>> calls{

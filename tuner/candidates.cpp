@@ -112,7 +112,7 @@ Candidates gather_candidates(const Examiner& examiner, const std::vector<Config>
 }
 
 std::string rejection_text(const Operation& operation, const Config& config, const Verdict& verdict) {
-  return fmt::format("{} {}: {}", template_of(operation, config).name, config_text(operation, config), verdict.detail);
+  return fmt::format("{}: {}", title_of(operation, config), verdict.detail);
 }
 
 }  // namespace wt

@@ -100,8 +100,7 @@ CollectiveTuner::Tuned CollectiveTuner::tune(const Task& task) {
     std::vector<RankBench::Arm> arms;
     for (std::size_t i = 0; i < order.configs; ++i) {
       const Config config = ranks_.gather(configs.empty() ? Config() : configs[i])[0];
-      arms.push_back({config, shared_cubin(compile_job(operation, template_of(operation, config),
-                                                       with_parameters(config, values)))});
+      arms.push_back({config, shared_cubin(compile_job(operation, config, values))});
     }
     return arms.empty() ? std::vector<Verdict>() : bench.measure(arms, order.rounds, order.guess_us);
   };

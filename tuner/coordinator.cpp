@@ -65,12 +65,6 @@ bool still_stands(const Winner& winner, const TuneSettings& settings) {
 
 }  // namespace
 
-Gpu require_profile(const std::string& name) {
-  if (auto profile = find_profile(name)) return *profile;
-  reject("no GPU here answers to {}, and --gpu knows only these without one: {}", quote(name),
-         names_of(gpu_profiles()));
-}
-
 Coordinator::Coordinator(const std::optional<std::string>& wanted, const TuneSettings& settings)
     : settings_(settings), first_measurer_(settings.deadline, settings.sharing) {
   std::vector<Gpu> local;

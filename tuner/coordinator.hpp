@@ -29,7 +29,4 @@ class Coordinator {
   std::vector<int> ordinals_;
 };
 
-// The profile of that name. The error lists the known ones.
-Gpu require_profile(const std::string& name);
-
 }  // namespace wt

@@ -56,8 +56,7 @@ class Exploration {
     for (const std::size_t hint : candidates_.hints) {
       if (search_.may_win(hint)) insist_on(hint);
     }
-    const std::string title =
-        examiner_.operation().name + " " + brief_text(examiner_.operation(), examiner_.task().problem);
+    const std::string title = title_of(examiner_.task());
     double reported = 0;
     while ((std::isinf(best_us_) || lacks_default() || share_done() < 1) && step()) {
       const double before = std::exchange(reported, share_done());
@@ -113,8 +112,7 @@ class Exploration {
 
   [[nodiscard]] CompileJob job_of(std::size_t candidate) const {
     const Config& config = candidates_.configs[candidate];
-    return compile_job(examiner_.operation(), template_of(examiner_.operation(), config),
-                       with_parameters(config, examiner_.values()));
+    return compile_job(examiner_.operation(), config, examiner_.values());
   }
 
   void learn_cost(std::size_t candidate, const CompileJob& job) {

@@ -42,14 +42,8 @@ std::optional<Config> standing_general_config(const Examiner& examiner) {
   const auto stored = examiner.store().read([&](const Cache& cache) {
     return cache.winner({gpu, operation.name, options_text(operation, options)}, true);
   });
-  try {
-    if (stored) {
-      const ResolvedWinner resolved = revalidate(operation, *stored);
-      if (resolved.record.origin == Origin::kMeasured) config = resolved.config;
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInput) throw;  // otherwise it is no longer offered
-  }
+  const auto offered = stored ? if_offered(operation, *stored) : std::nullopt;
+  if (offered && offered->record.origin == Origin::kMeasured) config = offered->config;
   Values values = examiner.values();
   return config && broken_requirement(operation, *config, values) == nullptr ? config : std::nullopt;
 }

@@ -52,11 +52,8 @@ std::vector<Config> Neighbours::configs_near(const Problem& problem, std::size_t
   std::vector<std::pair<double, const ResolvedWinner*>> ranked;
   ranked.reserve(known_.size());
   for (const ResolvedWinner& other : known_) {
-    double distance = strangeness(other, problem.options) + (other.record.gpu != gpu_ ? 0.25 : 0);
-    for (std::size_t i = 0; i < operation_.dimensions.size(); ++i) {
-      distance +=
-          dimension_distance(operation_.dimensions[i].lookup, problem.dimensions[i], other.problem.dimensions[i]);
-    }
+    const double distance = strangeness(other, problem.options) + (other.record.gpu != gpu_ ? 0.25 : 0) +
+                            shape_distance(operation_, problem.dimensions, other.problem.dimensions);
     ranked.emplace_back(distance, &other);
   }
   std::ranges::sort(ranked);

@@ -76,8 +76,7 @@ std::vector<Verdict> RankBench::measure(const std::vector<Arm>& arms, int rounds
   std::vector<std::size_t> right;
   for (std::size_t arm = 0; arm < arms.size(); ++arm) {
     const Config& config = arms[arm].config;
-    verdicts[arm].detail = in_context(template_of(operation_, config).name + " " + config_text(operation_, config),
-                                      [&] { return verify(launchers[arm]); });
+    verdicts[arm].detail = in_context(title_of(operation_, config), [&] { return verify(launchers[arm]); });
     if (verdicts[arm].detail.empty()) right.push_back(arm);
     if (!verdicts[arm].detail.empty()) verdicts[arm].outcome = Outcome::kWrong;
   }

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernels/entry_points.hpp"
 
 namespace wt {
 namespace {
@@ -80,7 +79,7 @@ CubinFuture Store::cubin(const CompileJob& job) {
 }
 
 CubinFuture Store::cubin(const Operation& operation, const Config& config, const Values& values) {
-  return cubin(compile_job(operation, template_of(operation, config), with_parameters(config, values)));
+  return cubin(compile_job(operation, config, values));
 }
 
 void Store::write(const std::function<void()>& action) {

@@ -11,7 +11,7 @@ namespace wt {
 Timer::Timer(const Workbench& bench, const Operation& operation, const Gpu& gpu, IdleWatch* watch)
     : bench_(bench), watch_(watch) {
   const Values call = bench.call(0);
-  const double flops_per_us = static_cast<double>(operation.flops_per_clock(call)) * gpu.sms * gpu.clock_mhz;
+  const double flops_per_us = peak_flops_per_us(operation, call, gpu);
   if (flops_per_us > 0) arithmetic_us_ = static_cast<double>(operation.flops(call)) / flops_per_us;
 }
 

@@ -13,7 +13,7 @@ void add_shape_file(Workload& workload, std::string_view text) {
 }
 
 void for_each_line(std::string_view text, const std::function<void(std::string_view, const Caller&)>& visit) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   Caller caller;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());

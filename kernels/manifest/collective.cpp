@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "kernels/group_options.hpp"
 #include "kernels/manifest/sections.hpp"
@@ -7,7 +5,6 @@
 namespace wt {
 namespace {
 
-constexpr std::size_t kGroupOptions = 3;
 constexpr std::int64_t kMaxNcclVersion = 999999;
 
 void add_option(const ManifestNode& node, Option option, Operation& operation, Scope& scope) {
@@ -95,31 +92,6 @@ NcclStep read_nccl_step(const ManifestNode& node, Scope scope, std::size_t befor
   scope.emplace("peers.symmetric", Formula::of_slot(slot::kSymmetricBuffer));
   return {before, node["send"].placed_formula(scope), node["receive"].placed_formula(scope),
           node["count"].placed_formula(scope), node["dtype"].placed_formula(scope)};
-}
-
-Problem with_group(const Operation& operation, Problem problem, const GroupOptions& group) {
-  if (!operation.collective) reject("{} is not a collective operation", operation.name);
-  const std::size_t first = operation.options.size() - kGroupOptions;
-  const auto set = [&](std::size_t option, auto choice) {
-    problem.options[first + option] =
-        operation.options[first + option].choices.at(static_cast<std::size_t>(choice)).value;
-  };
-  set(0, group.ranks - 1);
-  set(1, group.topology);
-  // Where NCCL cannot matter, groups with and without it share their winners.
-  const bool uses_nccl = operation.collective->uses_nccl(option_values(problem.options, Gpu())) != 0;
-  set(2, uses_nccl ? group.nccl : NcclSupport::kAbsent);
-  problem.dimensions[operation.dimensions.size() - 1] = uses_nccl ? group.nccl_version : 0;
-  return problem;
-}
-
-int ranks_of(const Operation& operation, const Options& options) {
-  return static_cast<int>(options[operation.options.size() - kGroupOptions]);
-}
-
-const Constraint* obstacle_to(const Route& route, const Values& values) {
-  const auto found = std::ranges::find(route.requirements, 0, [&](const Constraint& one) { return one.holds(values); });
-  return found != route.requirements.end() ? &*found : nullptr;
 }
 
 }  // namespace wt

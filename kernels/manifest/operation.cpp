@@ -92,11 +92,9 @@ OperationPtr parse_operation(const std::string& name, const SourceFiles& files, 
 
 OperationPtr load_operation(std::string_view name_or_path) {
   const std::string text(name_or_path);
-  const auto builtins = builtin_operation_names();
   std::error_code ignored;
   const bool is_folder = text.find('/') != std::string::npos || fs::exists(fs::path(text) / kManifestFile, ignored);
-  if (!is_folder || std::ranges::find(builtins, text) != builtins.end())
-    return parse_operation(text, builtin_sources(text));
+  if (!is_folder || is_builtin_operation(text)) return parse_operation(text, builtin_sources(text));
   const SourceFiles files = folder_sources(text);
   return parse_operation(fs::canonical(text).filename(), files, text);
 }
