@@ -9,4 +9,5 @@ export XDG_CACHE_HOME=$work
 
 python "$(dirname "${BASH_SOURCE[0]}")/run.py" --tune 60 -o "$work" \
   quantize_fp8 block_mean block_mean_backward topk_mask moe_sort moe_scatter moe_combine
+warptune tune quantize_fp8 m=1,16,64 k=4096,14336 scales=row --budget 60  # those of the Llama example
 warptune export --format csv -o "$1"
