@@ -47,7 +47,9 @@ def _case(groups: int, rows: int, n: int, k: int, scales: str | None) -> Case:
         ),
         reference=_reference,
         arms=arms,
-        problems=[{"op": "grouped_gemm", "m": m, "groups": groups, "n": n, "k": k, "even_groups": "true", **problem(scales)}],
+        problems=[
+            {"op": "grouped_gemm", "m": m, "groups": groups, "n": n, "k": k, "even_groups": "true", **problem(scales)}
+        ],
         bytes=(m + groups * n) * k * (1 if scales else 2) + 2 * m * n,
         flops=2 * m * n * k,
         in_l2=["x", "x_scale", "offsets"],
