@@ -19,6 +19,7 @@ constexpr double kClearlyFaster = 0.08;
 
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
 constexpr double kDoubtPerDoubling = 0.01;
+constexpr double kMostGain = 0.02;
 
 }  // namespace
 
@@ -96,13 +97,14 @@ double Selector::distance(const Dimensions& key, const Point& tuned) const {
 }
 
 // The template's estimate, fitted to the entry's measurement. Half of the error at the tuned shape is put down to the
-// config, and so carries over; the other half to that shape.
+// config, and so carries over; the other half to that shape. Among many entries the luckiest would win, so a gain is
+// limited.
 double Selector::expected_log_time(const Entry& entry, const Values& values) const {
   Values call = values;
   const double estimate = std::log(estimate_us(operation_, entry.config, call));
   if (entry.time_us <= 0) return estimate;
   std::ranges::copy(entry.dimensions, &call[slot::dimension(0)]);
-  return estimate + std::log(entry.time_us / estimate_us(operation_, entry.config, call)) / 2;
+  return estimate + std::max(std::log(entry.time_us / estimate_us(operation_, entry.config, call)) / 2, -kMostGain);
 }
 
 void Selector::consider(Family points, const Dimensions& key, bool uses_estimates, Values& values, Best& best) const {
