@@ -79,7 +79,11 @@ TEST_CASE("a run that is stopped while it compiles keeps its cubins and leaves n
   // Takes the compiler far longer than the test waits.
   const std::vector<std::string> steps(5000, "args.y(i) = tanf(args.y(i));");
   box.edit("axpy/axpy.cu", "  if (", fmt::format("if constexpr (slow) {{ {} }} if (", fmt::join(steps, "\n")));
+#ifdef __SANITIZE_THREAD__  // which holds a signal back from a thread that waits for a future
+  const std::string signal = "KILL";
+#else
   const std::string signal = GENERATE("INT", "KILL");
+#endif
   const Run stopped = box.shell("signal=" + signal + R"sh(; set -m
       warptune tune ./axpy n=8 slow=false,true --gpu h100 --jobs 1 & tuner=$!
       soon() { for _ in $(seq $1); do "${@:2}" && return; sleep 0.1; done; false; }
