@@ -223,7 +223,7 @@ TEST_CASE("search comes within 2% on recorded H100 gemm spaces") {
 
 TEST_CASE("search costs little beside measuring") {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  skip("a sanitizer's times say nothing");
+  test::skip("a sanitizer's times say nothing");
 #endif
   const Recording recording = read_recordings("tests/data/spaces/gemm_h100_m64_n4096_k4096_bf16.csv.gz")[0];
   const SearchSpace space = describe_recording(recording);

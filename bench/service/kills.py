@@ -102,6 +102,8 @@ class Ordeal:
                 done = server.ask("/v1/jobs?state=done").json()["jobs"]
                 self.published |= {f"n={job['problem']['n']}" for job in done}
                 time.sleep(0.5 if self.measures else 0.03)
+        if not self.calls:
+            self.seconds["serve"] *= 1.5  # a slow machine would otherwise always kill it before it has started
         self.check()
 
     def tune(self) -> None:
