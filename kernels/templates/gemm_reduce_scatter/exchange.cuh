@@ -19,7 +19,7 @@ class Exchange {
 #pragma unroll
     for (int start = 0; start < kRowPacks; start += kRowLanes) {
       const unsigned column = (start + threadIdx.x % kRowLanes) * kPackColumns;
-      if (column >= width) continue;
+      if (int(column) >= width) continue;  // the width is negative past the end of n
       const auto pack = [&](int row) {
         return staged[column / piece_columns].chunk(row, column % piece_columns / kPackColumns);
       };
