@@ -16,6 +16,8 @@
 namespace wt::test {
 namespace {
 
+constexpr std::int64_t kGroupBytes = 1 << 28;
+
 void say(const std::string& line) { std::cout << line + "\n" << std::flush; }
 
 class Worker {
@@ -60,7 +62,9 @@ class Worker {
       if (!harness_) continue;
       if (!bench && operation.collective) group().bind(operation, operation.collective->bytes(values), 0, values);
       if (!bench) bench.emplace(*harness_, operation, values, reference, one.placement);
-      const std::string complaint = verify(operation, config, code, *bench);
+      std::string complaint = verify(operation, config, code, *bench);
+      if (complaint.empty() && operation.collective && inbox_checksum() != empty_inbox_checksum_)
+        complaint = "it left words in the inbox, which a later call would take for partials";
       say(complaint.empty() ? "right" : "wrong " + complaint);
     }
   }
@@ -79,8 +83,19 @@ class Worker {
   }
 
   Group& group() {
-    if (!group_) group_.emplace(alone_, GroupSettings{.bytes = 1 << 28}, Table());
+    if (!group_) {
+      group_.emplace(alone_, GroupSettings{.bytes = kGroupBytes}, Table());
+      empty_inbox_checksum_ = inbox_checksum();
+    }
     return *group_;
+  }
+
+  std::uint64_t inbox_checksum() {
+    const std::int64_t header_bytes = Group::buffer_bytes(0);
+    const auto buffer = reinterpret_cast<CUdeviceptr>(group_.value().memory().buffers()[0]);
+    const std::pair<CUdeviceptr, std::size_t> inbox{buffer + header_bytes,
+                                                    Group::buffer_bytes(kGroupBytes) - header_bytes};
+    return harness_.value().checksum({&inbox, 1});
   }
 
   const Cubin& cubin(const CompileJob& job) {
@@ -102,6 +117,7 @@ class Worker {
   int calls_ = 0;  // of this sample
   Ranks alone_{.all_gather = [](const std::string& own) { return std::vector{own}; }};
   std::optional<Group> group_;
+  std::uint64_t empty_inbox_checksum_ = 0;
 };
 
 void list_templates(std::vector<std::string> names) {
