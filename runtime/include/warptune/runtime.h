@@ -122,7 +122,7 @@ WARPTUNE_API warptune_status warptune_launch(const warptune_operation* operation
 WARPTUNE_API warptune_status warptune_select(const warptune_operation* operation, const warptune_argument* arguments,
                                              size_t count, warptune_selection* selection);
 
-/* Collective operations: docs/collective.md. A group is one rank's part in 1 to 8 ranks. */
+/* Collective operations: docs/builtins/collective.md. A group is one rank's part in 1 to 8 ranks. */
 typedef struct warptune_group warptune_group;
 
 /* Puts every rank's `bytes` at `own` into `all`, in rank order, as MPI_Allgather does. Returns 0 for success. */
