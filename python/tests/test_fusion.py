@@ -14,7 +14,7 @@ if HAS_TORCH:
     import torch
     from torch import Tensor
 
-    from blocks import Attention, Mlp, ScaledMlp
+    from model_blocks import Attention, Mlp, ScaledMlp
     from warptune import _idioms, _stacked_linear
 
 
