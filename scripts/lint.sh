@@ -7,7 +7,7 @@ tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 tracked '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' | xargs clang-format-16 --dry-run --Werror
 
-python_files() { tracked 'python/*.py' 'python/*.pyi' 'bench/*.py' 'scripts/*.py' 'tests/*.py'; }
+python_files() { tracked '*.py' '*.pyi'; }
 python_files | xargs .deps/venv/bin/ruff format --quiet --diff
 python_files | xargs .deps/venv/bin/ruff check --quiet
 python_files | xargs .deps/venv/bin/mypy --no-error-summary

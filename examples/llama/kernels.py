@@ -58,5 +58,5 @@ class WarptuneKernels:
     def tune(config: Any, batches: list[int], capacity: int, budget: int | None) -> None:
         warptune.tune(RMSNORM, m=batches, n=config.hidden_size, budget=budget)
         heads = {"heads": config.num_attention_heads, "kv_heads": config.num_key_value_heads, "dim": config.head_dim}
-        options = {"append": True, "even_lengths": True}
+        options: dict[str, Any] = {"append": True, "even_lengths": True}
         warptune.tune("decode_attention", batch=batches, seq=capacity, **heads, **options, budget=budget)
