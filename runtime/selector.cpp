@@ -19,6 +19,7 @@ constexpr double kClearlyFaster = 0.08;
 
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
 constexpr double kDoubtPerDoubling = 0.01;
+// Among many entries the luckiest would win, so a measurement lowers an estimate by this logarithm at most.
 constexpr double kMostGain = 0.02;
 
 }  // namespace
@@ -66,7 +67,8 @@ Selector::Selector(const Operation& operation, const std::vector<Entry>& entries
   for (const Point& point : points_) by_config[point.entry.config].push_back(&point);
   std::size_t seen = 0;
   for (const auto& [config, points] : by_config) {
-    if (seen++ * kMostExamples >= examples_.size() * by_config.size()) examples_.push_back(points[points.size() / 2]);
+    const bool is_due = seen++ * kMostExamples >= examples_.size() * by_config.size();  // spreads them evenly
+    if (is_due) examples_.push_back(points[points.size() / 2]);
   }
 }
 
@@ -97,8 +99,7 @@ double Selector::distance(const Dimensions& key, const Point& tuned) const {
 }
 
 // The template's estimate, fitted to the entry's measurement. Half of the error at the tuned shape is put down to the
-// config, and so carries over; the other half to that shape. Among many entries the luckiest would win, so a gain is
-// limited.
+// config, and so carries over; the other half to that shape.
 double Selector::expected_log_time(const Entry& entry, const Values& values) const {
   Values call = values;
   const double estimate = std::log(estimate_us(operation_, entry.config, call));
