@@ -55,8 +55,7 @@ TEST_CASE("an example operation is right for any size and alignment", "[gpu]") {
       const auto bench = rig.bench(*operation, text, {.offset = offset, .row_padding = padding, .rotates = false});
       for (const Config& config : configs) {
         INFO(text << " offset=" << offset << " padding=" << padding << ": " << config_text(*operation, config));
-        const std::string complaint = bench->verify(rig.launcher(*operation, config, bench->call(0)));
-        if (!complaint.empty()) FAIL_CHECK(complaint);
+        CHECK_THAT(bench->verify(rig.launcher(*operation, config, bench->call(0))), Catch::Equals(""));
       }
     }
   }

@@ -53,7 +53,7 @@ std::size_t check_trials(Rig& rig, const Operation& operation, const std::vector
       bench->reserve_scratch(template_of(operation, config).scratch_bytes(call));
       const Launcher launch = rig.launcher(operation, config, call);
       const std::string complaint = bench->verify(launch);
-      if (!complaint.empty()) FAIL_CHECK(complaint);
+      CHECK_THAT(complaint, Catch::Equals(""));
       if (complaint.empty() && after) after(*bench, launch);
       ++checked;
     }
