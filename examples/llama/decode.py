@@ -5,6 +5,7 @@ import copy
 import sys
 import time
 from collections.abc import Callable
+from statistics import median
 from typing import Any, NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ from loading import load
 
 # For each sequence, the distance of its logits from the unpatched model's, over the length of those.
 MOST_ERROR = {"bf16": 0.05, "fp8": 0.25}
-EAGER_TOKENS = 4  # an eager step is bound by the host, whatever its place
+EAGER_TOKENS, EAGER_ROUNDS = 3, 5  # an eager step is bound by the host, whatever its place, and hosts are unsteady
 
 
 class Result(NamedTuple):
@@ -80,7 +81,7 @@ def measure(decoder: Decoder, expected: Tensor, tokens: int) -> Result:
     for step in (decoder.step, replay):
         decoder.rewind()
         errors.append((step().float() - expected).norm(dim=-1) / expected.norm(dim=-1))
-    eager_rate = tokens_a_second(decoder, decoder.step, min(tokens, EAGER_TOKENS))
+    eager_rate = median(tokens_a_second(decoder, decoder.step, min(tokens, EAGER_TOKENS)) for _ in range(EAGER_ROUNDS))
     return Result(eager_rate, tokens_a_second(decoder, replay, tokens), torch.cat(errors).max().item())
 
 

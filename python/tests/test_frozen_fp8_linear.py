@@ -34,6 +34,10 @@ class FrozenFp8LinearTest(GpuCase):
             for function in (self.layer, copy.deepcopy(self.layer), torch.compile(self.layer, fullgraph=True)):
                 self.assertTrue(torch.equal(function(self.x), self.kept(self.x)))
 
+    def test_the_registration_is_sound(self) -> None:
+        values, scales, bias = self.layer.operands()
+        torch.library.opcheck(torch.ops.warptune.frozen_fp8_linear.default, (self.x, values, scales, bias.detach()))
+
     def test_loading_quantises_in_place(self) -> None:
         address, state = self.layer.fp8_values.data_ptr(), self.new_layer().cpu().state_dict()
         for layer in (self.layer, self.kept):

@@ -1,5 +1,6 @@
 import unittest
 from concurrent.futures import ThreadPoolExecutor, wait
+from importlib.util import find_spec
 from typing import Any
 
 import warptune
@@ -139,6 +140,15 @@ class GemmTest(GpuCase):
             x, out = random(m, 256), random(m, 384)
             assert_rounds_to(compiled(x, out), -product(x, self.w, self.bias))
             assert_rounds_to(out, product(x, self.w))
+
+    def test_generated_code_skips_the_dispatcher(self) -> None:
+        from torch._inductor.utils import run_and_get_code
+
+        if not find_spec("torch._inductor.codegen.custom_extern_kernel_codegen"):
+            self.skipTest("needs a later torch")
+        y, (code,) = run_and_get_code(torch.compile(lambda x: warptune.gemm(x, self.w), fullgraph=True), self.x)
+        self.assertIn("gemm.default.directly(", code)
+        assert_rounds_to(y, product(self.x, self.w))
 
     def test_the_registration_is_sound(self) -> None:
         out = warptune.gemm(self.x, self.w)

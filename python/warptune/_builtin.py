@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from warptune._recording import Function, current_recording
+from warptune._registration import register
 from warptune._torch import (
     common_device,
     needs_gradient,
@@ -163,8 +164,7 @@ class _Operator:
             return result if results else None
 
         schema = f"({', '.join(map(declaration, names))}) -> ({results})"
-        torch.library.custom_op(f"warptune::{name}", real, mutates_args=written, schema=schema).register_fake(fake)
-        return getattr(torch.ops.warptune, name).default
+        return register(name, real, fake, written, schema)
 
     def _save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         assert self.gradient is not None

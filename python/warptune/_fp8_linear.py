@@ -12,6 +12,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from warptune._gemm import gemm_gradients
 from warptune._linear import Linear, Operands, Shortcut, computed_ahead, is_usual_call, multiply, takes
 from warptune._quantize import quantize_fp8
+from warptune._registration import register
 from warptune._torch import WatchedParameter, refuse_tangents
 
 
@@ -39,7 +40,7 @@ class Fp8Linear(Linear):
         if not takes(self, input):
             return torch.nn.functional.linear(input, weight, bias)
         refuse_tangents({"input": input, "weight": weight, "bias": bias})
-        return torch.ops.warptune.fp8_linear(input.contiguous(), weight, bias, self.fp8_values, self.fp8_scales)
+        return _OPERATOR(input.contiguous(), weight, bias, self.fp8_values, self.fp8_scales)
 
     def is_ready(self) -> bool:
         return super().is_ready() and _fits(self._weight_and_bias()[0], self._buffers.get("fp8_values"))
@@ -162,8 +163,7 @@ def _multiply(
 _FP8 = Shortcut(_multiply, (), ("input", "weight", "bias", "values", "scales", "max_rows"))
 
 
-@torch.library.custom_op("warptune::fp8_linear", mutates_args=())
-def _operator(x: Tensor, w: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor) -> Tensor:
+def _real(x: Tensor, w: Tensor, bias: Tensor | None, values: Tensor, scales: Tensor) -> Tensor:
     renew(w, values, scales)
     return _FP8.run_any((x, w, bias, values, scales, None), {})
 
@@ -175,5 +175,7 @@ def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     return found.get("x"), found.get("w"), found.get("bias"), None, None
 
 
-_operator.register_fake(lambda x, w, *_: x.new_empty(*x.shape[:-1], w.shape[0]))
-_operator.register_autograd(_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2]))
+_OPERATOR = register("fp8_linear", _real, lambda x, w, *_: x.new_empty(*x.shape[:-1], w.shape[0]))
+torch.library.register_autograd(
+    _OPERATOR, _backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2])
+)

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling
 
+from warptune._builtin import builtin
 from warptune._fp8_linear import Fp8Linear, quantize_rows
-from warptune._linear import Operands, Shortcut, computed_ahead, multiply, takes
+from warptune._linear import Operands, computed_ahead, multiply, takes
 from warptune._torch import needs_gradient
 
 
@@ -33,10 +33,7 @@ class FrozenFp8Linear(torch.nn.Module):
         operands = self.operands()
         if not takes(self, input) or needs_gradient({"input": input, "bias": operands.bias}):
             return torch.nn.functional.linear(input, self.dequantized(), operands.bias)
-        input = input.contiguous()
-        if not is_dynamo_compiling() and (y := _FROZEN.try_plain((input, *operands))) is not None:
-            return y
-        return _multiply(input, *operands)
+        return frozen_fp8_linear(input.contiguous(), *operands)
 
     def is_ready(self) -> bool:
         return bool(self._buffers["fp8_values"].is_cuda)
@@ -75,8 +72,7 @@ class FrozenFp8Linear(torch.nn.Module):
         super()._load_from_state_dict(state, prefix, metadata, strict, *reports)
 
 
-def _multiply(input: Tensor, values: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
+@builtin()
+def frozen_fp8_linear(input: Tensor, values: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
+    """One operator, so that compiled code too pays for one call."""
     return multiply(input, Operands(values, scales, bias), FrozenFp8Linear.constant_weights)
-
-
-_FROZEN = Shortcut(_multiply, (), ("input", "values", "scales", "bias"))

@@ -10,6 +10,7 @@ from torch.compiler import is_dynamo_compiling
 
 from warptune._command import Setting, run_json, setting_words
 from warptune._recording import Function, launch, output
+from warptune._registration import register
 from warptune._table import prepare
 from warptune._torch import DTYPES, common_device, plain_signature, refuse_gradients, refuse_tangents
 
@@ -52,7 +53,7 @@ class Operation:
         numbers = {name: v for name, v in given.items() if not isinstance(v, Tensor)}
         names = " ".join([*read, *written, *numbers])
         values = [list(group.values()) for group in (read, written, numbers)]
-        torch.ops.warptune.launch(self._op, self._options_text, names, *values)
+        _OPERATOR(self._op, self._options_text, names, *values)
         return self._result(given)
 
     def select(self, /, **arguments: Tensor | float | None) -> Selection:
@@ -116,8 +117,7 @@ def _launch_by_name(op: str, options: str, /, **arguments: Tensor | float) -> No
 _BY_NAME = Function(_launch_by_name, (), ("op", "options"))  # the operator marks what it writes
 
 
-@torch.library.custom_op("warptune::launch", mutates_args=["written"])
-def _operator(
+def _real(
     op: str, options: str, names: str, read: list[Tensor], written: list[Tensor], numbers: list[int | float | bool]
 ) -> None:
     words, tensors = names.split(), [*read, *written]
@@ -125,6 +125,8 @@ def _operator(
     _BY_NAME.run_any((op, options), dict(zip(words, tensors, strict=False)), by_name)
 
 
-@_operator.register_fake
-def _(op: str, options: str, names: str, read: list[Tensor], written: list[Tensor], numbers: list[Any]) -> None:
+def _fake(op: str, options: str, names: str, read: list[Tensor], written: list[Tensor], numbers: list[Any]) -> None:
     common_device(zip(names.split(), [*read, *written], strict=False))
+
+
+_OPERATOR = register("launch", _real, _fake, mutates=["written"])

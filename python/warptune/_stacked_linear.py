@@ -12,6 +12,7 @@ from torch.nn.modules import module as torch_modules
 from warptune._fp8_linear import Fp8Linear, is_current, renew
 from warptune._frozen_fp8_linear import FrozenFp8Linear
 from warptune._linear import Linear, Operands, Shortcut, multiply, suits_gemm, takes
+from warptune._registration import register
 from warptune._stacking import have_like_rows, lie_end_to_end, stack, stacking_obstacle
 
 LAYER_TYPES = (Linear, Fp8Linear, FrozenFp8Linear)
@@ -55,7 +56,7 @@ def stacked_product(layers: Sequence[Any], input: Tensor, swiglu: bool = False) 
     if _needs_derivatives([input, *sources, *weights, *biases]):
         return None
     tensors = map(list, (sources, *columns))
-    return torch.ops.warptune.stacked_linear(input.contiguous(), *tensors, first.constant_weights, swiglu)
+    return _OPERATOR(input.contiguous(), *tensors, first.constant_weights, swiglu)
 
 
 def is_unobserved(module: Any) -> bool:
@@ -111,8 +112,11 @@ _STACKED = Shortcut(
 )
 
 
-@torch.library.custom_op("warptune::stacked_linear", mutates_args=())
-def _operator(
+def _product(x: Tensor, columns: Sequence[Parts], constant: bool, swiglu: bool) -> Any:
+    return _STACKED.run_any((x, (), *columns, constant, swiglu, x.dtype, None), {})
+
+
+def _real(
     x: Tensor,
     sources: list[Tensor],
     weights: list[Tensor],
@@ -124,19 +128,16 @@ def _operator(
     """Looks at addresses on each call, since compiled code does not notice when a weight is replaced."""
     for copy in zip(sources, weights, scales, strict=False):
         renew(*copy)
-    columns = (weights, scales, biases)
-
-    def product(layers: slice, swiglu: bool) -> Tensor | None:
-        chosen = (tuple(parts[layers]) for parts in columns)
-        return _STACKED.run_any((x, (), *chosen, constant, swiglu, x.dtype, None), {})
-
-    if all(map(lie_end_to_end, columns)) and (y := product(slice(None), swiglu)) is not None:
+    columns = (tuple(weights), tuple(scales), tuple(biases))
+    if all(map(lie_end_to_end, columns)) and (y := _product(x, columns, constant, swiglu)) is not None:
         return y
-    outputs: list[Any] = [product(slice(index, index + 1), False) for index in range(len(weights))]
+    outputs = [_product(x, [parts[i : i + 1] for parts in columns], constant, False) for i in range(len(weights))]
     return torch.nn.functional.silu(outputs[0]) * outputs[1] if swiglu else torch.cat(outputs, -1)
 
 
-@_operator.register_fake
-def _(x: Tensor, sources: list[Tensor], weights: list[Tensor], *others: Any) -> Tensor:
+def _fake(x: Tensor, sources: list[Tensor], weights: list[Tensor], *others: Any) -> Tensor:
     swiglu = others[-1]
     return x.new_empty(*x.shape[:-1], weights[0].shape[0] if swiglu else sum(w.shape[0] for w in weights))
+
+
+_OPERATOR = register("stacked_linear", _real, _fake)

@@ -10,7 +10,10 @@ from torch import Tensor
 
 def lie_end_to_end(parts: Sequence[Tensor]) -> bool:
     """Only by their addresses. They are one tensor if they also `have_like_rows`."""
-    return all(after.data_ptr() == before.data_ptr() + before.nbytes for before, after in pairwise(parts))
+    for before, after in pairwise(parts):  # noqa: SIM110 - a generator would double what each fused call pays here
+        if after.data_ptr() != before.data_ptr() + before.nbytes:
+            return False
+    return True
 
 
 def have_like_rows(parts: Sequence[Tensor]) -> bool:
