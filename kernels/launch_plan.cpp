@@ -77,8 +77,14 @@ void LaunchPlan::expect_calls_like(const Values& call) {
   pack(call, rehearsal->arguments);
   auto word = static_cast<std::int64_t>(tensor_maps_.size() * sizeof(CUtensorMap) / 8);
   for (std::size_t i = 0; i < tensor_maps_.size(); ++i) {
-    if (tensor_maps_[i].is_usable(call)) rehearsal->usable_maps |= 1U << i;
-    if (tensor_maps_[i].is_optional()) ++word;
+    const TensorMapPlan& map = tensor_maps_[i];
+    const std::size_t address = map.address_slot();
+    if (map.is_usable(call)) {
+      rehearsal->addressed.push_back({address, static_cast<std::int64_t>(i)});
+    } else if (map.is_present() && call[address] % TensorMapPlan::kAlignment != 0) {
+      return;  // a later call may have the map that this one lacks
+    }
+    if (map.is_optional()) ++word;
   }
   for (const Word& source : words_) {
     if (!source.is_fixed && sizes[source.value]) rehearsal->same.push_back({source.value, call[source.value]});
@@ -97,41 +103,35 @@ void LaunchPlan::expect_calls_like(const Values& call) {
   rehearsal_ = std::move(rehearsal);
 }
 
-inline bool LaunchPlan::has_rehearsed_sizes(const Values& call) const {
+bool LaunchPlan::is_as_expected(const Values& call) const {
   if (!rehearsal_) return false;
   std::int64_t difference = 0;
   for (const auto& [slot, value] : rehearsal_->same) difference |= call[slot] ^ value;
-  return difference == 0;
+  for (const auto& [slot, map] : rehearsal_->addressed) difference |= call[slot] & (TensorMapPlan::kAlignment - 1);
+  return difference == 0 && (rehearsal_->guards.empty() || all_hold(rehearsal_->guards, call));
 }
 
-inline bool LaunchPlan::launch_as_rehearsed(const Values& call, CUstream stream) const {
-  if (!has_rehearsed_sizes(call)) return false;
-
+void LaunchPlan::launch_as_expected(const Values& call, CUstream stream) const {
+  const Rehearsal& rehearsal = *rehearsal_;
   Arguments arguments;
-  std::memcpy(&arguments, &rehearsal_->arguments, rehearsal_->bytes);
-  for (const auto& [slot, word] : rehearsal_->changed) arguments.words[word] = call[slot];
-  auto* map = reinterpret_cast<CUtensorMap*>(arguments.words.data());
-  unsigned usable_maps = rehearsal_->usable_maps;
-  for (const TensorMapPlan& plan : tensor_maps_) {
-    const bool is_usable = plan.is_usable(call);
-    if (is_usable != ((usable_maps & 1) != 0)) return false;  // the address is aligned differently
-    if (is_usable) plan.readdress(call, *map);
-    ++map, usable_maps >>= 1;
-  }
+  std::memcpy(&arguments, &rehearsal.arguments, rehearsal.bytes);
+  for (const auto& [slot, word] : rehearsal.changed) arguments.words[word] = call[slot];
+  // This takes a quarter of the time of encoding a map.
+  auto* maps = reinterpret_cast<CUtensorMap*>(arguments.words.data());
+  for (const auto& [slot, map] : rehearsal.addressed)
+    WT_CUDA(cuTensorMapReplaceAddress(&maps[map], std::bit_cast<void*>(call[slot])));
   void* parameter = &arguments;
-  for (const DriverCall& step : rehearsal_->steps) {
+  for (const DriverCall& step : rehearsal.steps) {
     CUlaunchConfig config = step.config;
     config.hStream = stream;
     WT_CUDA(cuLaunchKernelEx(&config, step.function, &parameter, nullptr));
   }
-  return true;
 }
 
 bool LaunchPlan::admits(const Values& call) const { return all_hold(shape_guards_, call) && admits_layout(call); }
-bool LaunchPlan::admits_layout(const Values& call, bool is_loaded) const {
+bool LaunchPlan::admits_layout(const Values& call) const {
   return std::ranges::all_of(tensor_maps_, [&](const TensorMapPlan& map) { return map.admits(call); }) &&
-         (layout_guards_.empty() ||
-          all_hold(is_loaded && has_rehearsed_sizes(call) ? rehearsal_->guards : layout_guards_, call));
+         all_hold(layout_guards_, call);
 }
 
 void LaunchPlan::pack(const Values& call, Arguments& arguments) const {
@@ -175,7 +175,7 @@ bool LaunchPlan::prepare(std::size_t step, const Values& call, CUstream stream, 
 }
 
 void LaunchPlan::launch(const Values& call, CUstream stream) const {
-  if (launch_as_rehearsed(call, stream)) return;
+  if (is_as_expected(call)) return launch_as_expected(call, stream);
   Arguments arguments;
   pack(call, arguments);
   void* parameter = &arguments;

@@ -31,17 +31,21 @@ class LaunchPlan {
   LaunchPlan(const Operation& operation, const Template& kernel, const Values& values);
 
   void load(const Cubin& cubin);
-  // Speeds up later calls of the same shape. Not while another thread launches.
+  // Speeds up later calls like this admitted one. Not while another thread launches.
   void expect_calls_like(const Values& call);
 
   // Whether the call meets the template's requirements.
   [[nodiscard]] bool admits(const Values& call) const;
-  // The same, for a call whose dimensions are known to meet them. It is quicker with `is_loaded`, which promises that
-  // no thread is in `expect_calls_like`.
-  [[nodiscard]] bool admits_layout(const Values& call, bool is_loaded = false) const;
+  // The same, for a call whose dimensions are known to meet them.
+  [[nodiscard]] bool admits_layout(const Values& call) const;
   [[nodiscard]] std::int64_t scratch_bytes(const Values& call) const { return scratch_bytes_(call); }
 
   void launch(const Values& call, CUstream stream) const;
+
+  // Whether the call has the expected one's sizes, strides and tensor maps, and is admitted as that was.
+  [[nodiscard]] bool is_as_expected(const Values& call) const;
+  // Only for such a call.
+  void launch_as_expected(const Values& call, CUstream stream) const;
 
   // The two halves of `launch`. `prepare` returns false for an empty grid.
   void pack(const Values& call, Arguments& arguments) const;
@@ -59,21 +63,19 @@ class LaunchPlan {
   struct Rehearsal {
     struct Source {
       std::size_t slot;
-      std::int64_t value_or_word;
+      std::int64_t value_or_place;
     };
-    std::vector<Source> same;     // a slot, and the value that it must have
-    std::vector<Source> changed;  // a slot, and the word that it goes to
-    std::vector<Formula> guards;  // what these sizes leave of the layout's
+    std::vector<Source> same;       // a slot, and the value that it must have
+    std::vector<Source> addressed;  // the slot of a tensor's address, and the tensor map that it goes to
+    std::vector<Source> changed;    // a slot, and the word that it goes to
+    std::vector<Formula> guards;    // what these sizes leave of the layout's
     std::vector<DriverCall> steps;
-    unsigned usable_maps = 0;  // a bit for each
     std::size_t bytes;
     Arguments arguments;
   };
 
-  [[nodiscard]] bool has_rehearsed_sizes(const Values& call) const;
-  bool launch_as_rehearsed(const Values& call, CUstream stream) const;
-
   std::shared_ptr<const Rehearsal> rehearsal_;
+  Formula scratch_bytes_;
   std::vector<Formula> shape_guards_;
   std::vector<Formula> layout_guards_;
   std::vector<TensorMapPlan> tensor_maps_;
@@ -81,7 +83,6 @@ class LaunchPlan {
   std::vector<Step> steps_;
   std::vector<NcclStep> nccl_steps_;
   std::vector<CUkernel> kernels_;
-  Formula scratch_bytes_;
 };
 
 }  // namespace wt

@@ -50,9 +50,9 @@ bool TensorMapPlan::is_aligned(const Values& call) const {
   const auto row_bytes = static_cast<cuuint64_t>(extents_[0](call) * element_bytes_);
   for (std::size_t i = 0; i + 1 < rank_; ++i) {
     const cuuint64_t stride = stride_bytes(i, call);
-    if ((stride % 16 != 0 || stride < row_bytes) && extents_[i + 1](call) != 1) return false;
+    if ((stride % kAlignment != 0 || stride < row_bytes) && extents_[i + 1](call) != 1) return false;
   }
-  return call[slot::argument(argument_)] % 16 == 0;
+  return call[address_slot()] % kAlignment == 0;
 }
 
 void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
@@ -67,14 +67,10 @@ void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
     if (i > 0)
       strides[i - 1] = extents[i] == 1 ? (extents[0] * element_bytes_ + 15) / 16 * 16 : stride_bytes(i - 1, call);
   }
-  WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_,
-                                 std::bit_cast<void*>(call[slot::argument(argument_)]), extents.data(), strides.data(),
-                                 box.data(), kUnitSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_, l2_promotion_,
+  WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_, std::bit_cast<void*>(call[address_slot()]),
+                                 extents.data(), strides.data(), box.data(), kUnitSteps.data(),
+                                 CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_, l2_promotion_,
                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
-}
-
-void TensorMapPlan::readdress(const Values& call, CUtensorMap& map) const {
-  WT_CUDA(cuTensorMapReplaceAddress(&map, std::bit_cast<void*>(call[slot::argument(argument_)])));
 }
 
 }  // namespace wt

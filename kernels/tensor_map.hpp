@@ -9,9 +9,13 @@ namespace wt {
 // Encodes one of a kernel's tensor maps for each call.
 class TensorMapPlan {
  public:
+  static constexpr std::int64_t kAlignment = 16;  // of the tensor's address and strides, in bytes
+
   // Reads the GPU, the options and the parameters from `values`.
   TensorMapPlan(const Operation& operation, const TensorMapSpec& spec, const Values& values);
 
+  [[nodiscard]] std::size_t address_slot() const { return slot::argument(argument_); }
+  [[nodiscard]] bool is_present() const { return is_present_; }
   [[nodiscard]] bool is_optional() const { return is_optional_; }
   // Whether the call's address and strides suit the template. Its requirements state the same, but a launch has no time
   // for those formulas.
@@ -23,8 +27,6 @@ class TensorMapPlan {
 
   // Only for a call that has the map.
   void encode(const Values& call, CUtensorMap& map) const;
-  // For a map that was encoded with the same size and strides. This takes a quarter of the time.
-  void readdress(const Values& call, CUtensorMap& map) const;
 
  private:
   [[nodiscard]] bool has_valid_extents(const Values& call) const;

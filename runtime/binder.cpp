@@ -14,12 +14,6 @@ static_assert(WARPTUNE_MAX_RANK == kMaxRank && WARPTUNE_FP8 == static_cast<int>(
 
 constexpr std::int64_t kMaxStride = std::int64_t{1} << 36;  // TMA takes strides below 2^40 bytes
 
-// Names are a few letters long, which a call to strcmp would outweigh.
-bool same_name(const char* a, const char* b) {
-  while (*a != '\0' && *a == *b) ++a, ++b;
-  return *a == *b;
-}
-
 std::int64_t extent(const warptune_argument& tensor, std::size_t axis) {
   return static_cast<int>(axis) < tensor.rank ? tensor.shape[axis] : 1;
 }
@@ -85,10 +79,10 @@ void Binder::bind(std::span<const warptune_argument> arguments, Values& call) co
 }
 
 void Binder::bind_other(const warptune_argument& argument, Progress& progress, Values& call) const {
-  if (same_name(argument.name, "scratch")) {
+  if (same_name(argument.name, kScratchName)) {
     call[slot::kScratch] = std::bit_cast<std::int64_t>(argument.data);
-    if (argument.rank != 1 || argument.dtype != WARPTUNE_U8 || call[slot::kScratch] % 256 != 0) {
-      reject("scratch must be a u8 tensor with one axis, aligned to 256 bytes");
+    if (argument.rank != 1 || argument.dtype != WARPTUNE_U8 || call[slot::kScratch] % kScratchAlignment != 0) {
+      reject("scratch must be a u8 tensor with one axis, aligned to {} bytes", kScratchAlignment);
     }
     call[slot::kScratchBytes] = argument.data != nullptr ? argument.shape[0] : 0;
   } else if (const auto dimension = index_of(operation_.dimensions, argument.name)) {

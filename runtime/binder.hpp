@@ -8,6 +8,17 @@
 
 namespace wt {
 
+inline constexpr const char* kScratchName = "scratch";
+inline constexpr std::uint32_t kScratchAlignment = 256;
+
+// Names are a few letters long, which a call to strcmp would outweigh.
+inline bool same_name(const char* a, const char* b) {
+  for (std::size_t i = 0; a[i] == b[i]; ++i) {
+    if (a[i] == '\0') return true;
+  }
+  return false;
+}
+
 // Checks a caller's arguments against an operation with fixed options, and turns them into slots.
 class Binder {
  public:

@@ -18,6 +18,12 @@ Cubin compile_once(const CompileJob& job) {
   return compiled.try_emplace(job.key, cubin).first->second;
 }
 
+inline void demand(const std::vector<Constraint>& requirements, const Values& call) {
+  for (const Constraint& requirement : requirements) {
+    if (requirement.holds(call) == 0) reject("{}", requirement.complaint);
+  }
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const Table& table, const Operation& operation, const Options& options, Gpu gpu)
@@ -28,7 +34,9 @@ Dispatcher::Dispatcher(const Table& table, const Operation& operation, const Opt
       selector_(operation, adopt_winners(options)) {
   for (const Constraint& requirement : operation.requirements) {
     Formula holds = requirement.holds.given(fixed_, fixed_slots(operation, fixed_));
-    if (holds.as_constant().value_or(0) == 0) requirements_.push_back({std::move(holds), requirement.complaint});
+    if (holds.as_constant().value_or(0) != 0) continue;
+    auto& requirements = holds.reads_only(dimension_slots()) ? shape_requirements_ : layout_requirements_;
+    requirements.push_back({std::move(holds), requirement.complaint});
   }
 }
 
@@ -54,20 +62,22 @@ std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
   return entries;
 }
 
-Dispatcher::Kernel& Dispatcher::choose(const Values& call) {
-  for (const Constraint& requirement : requirements_) {
-    if (requirement.holds(call) == 0) reject("{}", requirement.complaint);
-  }
+Dispatcher::Choice Dispatcher::choose(const Values& call) {
   const std::uint64_t hash = hash_numbers({&call[slot::dimension(0)], operation_.dimensions.size()});
   Kernel* kernel = memo_.find(hash);
-  if (kernel == nullptr) {
+  if (kernel == nullptr) [[unlikely]] {
+    demand(shape_requirements_, call);
     kernel = &choose_for_shape(call);
     plan_of(*kernel);
     memo_.remember(hash, kernel);
   }
-  if (kernel->plan->admits_layout(call, kernel->is_loaded.load(std::memory_order_acquire))) return *kernel;
+  demand(layout_requirements_, call);
+  if (kernel->is_loaded.load(std::memory_order_acquire) && kernel->plan->is_as_expected(call)) return {*kernel, true};
+  return {kernel->plan->admits_layout(call) ? *kernel : choose_for_layout(call)};
+}
 
-  // The shape suits that kernel, but the tensors' alignment or strides do not.
+// For a call whose shape suits a kernel, but whose alignment or strides do not.
+Dispatcher::Kernel& Dispatcher::choose_for_layout(const Values& call) {
   if (fallback_ != nullptr && plan_of(*fallback_).admits(call)) return *fallback_;
   Values values = complete(call);
   return default_kernel(default_config(operation_, values));

@@ -33,8 +33,13 @@ class Dispatcher {
 
   Dispatcher(const Table& table, const Operation& operation, const Options& options, Gpu gpu);
 
+  struct Choice {
+    Kernel& kernel;
+    bool is_as_expected = false;  // the kernel is loaded, and its plan has prepared a call like this one
+  };
+
   // `call` holds the dimensions and the arguments.
-  Kernel& choose(const Values& call);
+  Choice choose(const Values& call);
   const LaunchPlan& load(Kernel& kernel, const Values& call) {
     return kernel.is_loaded.load(std::memory_order_acquire) ? *kernel.plan : load_slowly(kernel, call);
   }
@@ -46,6 +51,7 @@ class Dispatcher {
  private:
   std::vector<Selector::Entry> adopt_winners(const Options& options);
   Kernel& choose_for_shape(const Values& call);
+  Kernel& choose_for_layout(const Values& call);
   Kernel& default_kernel(const Config& config);
   [[nodiscard]] Values complete(const Values& call) const;
   const LaunchPlan& plan_of(Kernel& kernel);
@@ -56,7 +62,8 @@ class Dispatcher {
   const Operation& operation_;
   Gpu gpu_;
   Values fixed_;
-  std::vector<Constraint> requirements_;
+  std::vector<Constraint> shape_requirements_;  // those that read only dimensions
+  std::vector<Constraint> layout_requirements_;
   std::deque<Kernel> tuned_;
   Kernel* fallback_ = nullptr;
   Selector selector_;

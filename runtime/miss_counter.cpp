@@ -14,15 +14,6 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // Only one in so many launches competes for a place that is taken, which keeps the others cheap.
 constexpr std::int64_t kLots = 8;
 
-std::uint64_t hash_of(const MissSource& source, const Values& call) {
-  std::uint64_t hash = source.seed;
-  for (const auto& [index, name] : source.dimensions) {
-    hash = (hash ^ static_cast<std::uint64_t>(call[slot::dimension(index)])) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
-  return hash | 1ULL << 63;  // 0 marks a free place
-}
-
 }  // namespace
 
 const MissSource& MissSource::of(const Operation& operation, const Options& options) {
@@ -31,6 +22,7 @@ const MissSource& MissSource::of(const Operation& operation, const Options& opti
   for (std::size_t i = 0; i < operation.dimensions.size(); ++i) {
     if (operation.dimensions[i].lookup == LookupRole::kIgnored) continue;
     source.dimensions.emplace_back(i, operation.dimensions[i].name);
+    source.dimension_bits |= 1U << i;
     key += fmt::format(" {}:{}", i, operation.dimensions[i].name);
   }
   source.seed = hash_bytes(key);
@@ -39,15 +31,6 @@ const MissSource& MissSource::of(const Operation& operation, const Options& opti
   static auto& sources = *new std::map<std::string, MissSource>;  // the record is written during exit
   const std::lock_guard lock(mutex);
   return sources.try_emplace(key, std::move(source)).first->second;
-}
-
-bool MissCounter::Bucket::add_to_known(std::uint64_t hash, std::int64_t count) {
-  for (std::size_t way = 0; way < kWays; ++way) {
-    if (hashes[way].load(kRelaxed) != hash) continue;
-    calls[way].fetch_add(count, kRelaxed);
-    return true;
-  }
-  return false;
 }
 
 bool MissCounter::Bucket::draws_lot() {
@@ -72,12 +55,10 @@ void MissCounter::Bucket::lock() const {
   while (is_held.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
 }
 
-void MissCounter::count(const MissSource& source, const Values& call, bool is_captured) {
-  const std::uint64_t hash = hash_of(source, call);
-  const std::int64_t count = is_captured ? kCapturedCalls : 1;
-  Bucket& bucket = buckets_[hash % (kCapacity / kWays)];
-  if (bucket.add_to_known(hash, count)) return;
-
+void MissCounter::count_new(const Key& key, bool is_captured) {
+  const auto& [source, call, hash] = key;
+  const std::int64_t count = weight(is_captured);
+  Bucket& bucket = buckets_[hash % kBuckets];
   if (!is_captured && bucket.is_full() && !bucket.draws_lot()) return;
   // A launch would rather go uncounted than wait. A capture may not come again.
   if (bucket.is_held.test_and_set(std::memory_order_acquire)) {
@@ -88,7 +69,7 @@ void MissCounter::count(const MissSource& source, const Values& call, bool is_ca
   if (bucket.add_to_known(hash, count)) return;
   const auto way = bucket.contest(count);
   if (!way) return;
-  Shape& shape = bucket.shapes[*way];
+  Shape& shape = shapes_[hash % kBuckets][*way];
   shape.source = &source;
   for (const auto& [index, name] : source.dimensions) shape.dimensions[index] = call[slot::dimension(index)];
   bucket.wear[*way] = 0;
@@ -113,9 +94,10 @@ std::int64_t MissCounter::total_calls() const {
 
 std::vector<ShapeRow> MissCounter::rows() const {
   std::vector<ShapeRow> rows;
-  for (const Bucket& bucket : buckets_) {
+  for (std::size_t place = 0; place < kBuckets; ++place) {
+    const Bucket& bucket = buckets_[place];
     std::unique_lock held(bucket);
-    const std::array shapes = bucket.shapes;
+    const std::array shapes = shapes_[place];
     std::array<std::int64_t, kWays> calls{};
     for (std::size_t way = 0; way < kWays; ++way) calls[way] = bucket.calls[way].load(kRelaxed);
     held.unlock();

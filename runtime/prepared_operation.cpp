@@ -36,6 +36,21 @@ bool is_capturing(CUstream stream) {
          status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
+// Counts a call when its launch has ended, well or not. The counter's memory is fetched meanwhile.
+class Miss {
+ public:
+  Miss(MissCounter& counter, const MissSource& source, const Values& call, CUstream stream)
+      : counter_(counter), key_(counter.fetch(source, call)), stream_(stream) {}
+  Miss(const Miss&) = delete;
+  Miss& operator=(const Miss&) = delete;
+  ~Miss() { counter_.count(key_, is_capturing(stream_)); }
+
+ private:
+  MissCounter& counter_;
+  MissCounter::Key key_;
+  CUstream stream_;
+};
+
 // A header may be older than the library. Entries that the operation no longer offers give way to other matches.
 Table check_entries(const Table& table, const Operation& operation, const Gpu& gpu) {
   Table checked;
@@ -78,7 +93,8 @@ PreparedOperation::PreparedOperation(const std::shared_ptr<const Table>& table, 
       group_bytes_(
           operation_->collective.value_or(Collective()).bytes.given(option_values(options_, Gpu()), option_slots())),
       miss_source_(MissSource::of(*operation_, options_)),
-      binder_(*operation_, options_) {
+      binder_(*operation_, options_),
+      precedents_(*operation_) {
   if (group_)
     nccl_version_ =
         with_group(*operation_, {.options = options_}, group_->options()).dimensions[operation_->dimensions.size() - 1];
@@ -97,33 +113,37 @@ std::unique_ptr<const PreparedOperation> PreparedOperation::moved_to(const std::
 
 void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUstream stream) const {
   Values call;
-  binder_.bind(arguments, call);
+  if (!precedents_.bind(arguments, call)) {
+    binder_.bind(arguments, call);
+    precedents_.add(arguments, call);
+  }
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  Dispatcher::Kernel& kernel = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
+  const auto [kernel, is_as_expected] = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
+  std::optional<Miss> miss;
   if (MissCounter* misses = active_miss_counter(); misses != nullptr && !group_ && dispatcher.is_miss(kernel, call))
-    misses->count(miss_source_, call, is_capturing(stream));
+    miss.emplace(*misses, miss_source_, call, stream);
   const LaunchPlan& plan = dispatcher.load(kernel, call);
   if (kernel.library && kernel.library->admits(call)) return kernel.library->launch(call, stream);
   if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {
     reject("scratch must hold {} bytes for this launch, not {}", needed, call[slot::kScratchBytes]);
   }
-  plan.launch(call, stream);
+  is_as_expected ? plan.launch_as_expected(call, stream) : plan.launch(call, stream);
 }
 
 warptune_selection PreparedOperation::select(std::span<const warptune_argument> arguments) const {
   Values call;
   binder_.bind(arguments, call);
   Dispatcher& dispatcher = current_dispatcher(arguments);
-  Dispatcher::Kernel& kernel = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
+  Dispatcher::Kernel& kernel = (group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call)).kernel;
   dispatcher.load(kernel, call);
   return dispatcher.describe(kernel, call);
 }
 
-Dispatcher::Kernel& PreparedOperation::choose_in_group(Dispatcher& dispatcher, Values& call) const {
+Dispatcher::Choice PreparedOperation::choose_in_group(Dispatcher& dispatcher, Values& call) const {
   call[slot::dimension(operation_->dimensions.size() - 1)] = nccl_version_;
-  Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  const Dispatcher::Choice choice = dispatcher.choose(call);
   group_->bind(*operation_, group_bytes_(call), identity_, call);
-  return kernel;
+  return choice;
 }
 
 Dispatcher& PreparedOperation::current_dispatcher(std::span<const warptune_argument> arguments) const {

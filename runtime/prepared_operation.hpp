@@ -3,6 +3,7 @@
 #include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
 #include "runtime/miss_counter.hpp"
+#include "runtime/precedents.hpp"
 
 namespace wt {
 
@@ -37,7 +38,7 @@ class PreparedOperation {
   PreparedOperation(const std::shared_ptr<const Table>& table, OperationPtr operation, std::string_view word,
                     std::string_view options, std::shared_ptr<const Group> group = nullptr);
 
-  Dispatcher::Kernel& choose_in_group(Dispatcher& dispatcher, Values& call) const;
+  Dispatcher::Choice choose_in_group(Dispatcher& dispatcher, Values& call) const;
   Dispatcher& current_dispatcher(std::span<const warptune_argument> arguments) const;
   Dispatcher& create_dispatcher(CUdevice ordinal) const;
 
@@ -51,6 +52,7 @@ class PreparedOperation {
   Formula group_bytes_;
   const MissSource& miss_source_;
   Binder binder_;
+  mutable Precedents precedents_;
   mutable std::mutex mutex_;
   mutable std::array<Device, kMaxDevices> devices_;
 };

@@ -31,7 +31,7 @@ double Appraiser::saving_us(const Operation& operation, const Problem& problem) 
   Dispatcher& dispatcher =
       dispatchers_.try_emplace({&operation, problem.options}, table, operation, problem.options, gpu_).first->second;
   const Values call = problem_values(operation, problem, gpu_);
-  const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  const Dispatcher::Kernel& kernel = dispatcher.choose(call).kernel;
 
   double share = kUntunedShare;
   if (const Winner* winner = kernel.winner; winner != nullptr && !winner->is_fallback) {

@@ -8,6 +8,7 @@
 #include "cache/revalidate.hpp"
 #include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
+#include "runtime/precedents.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tuner/neighbours.hpp"
@@ -29,7 +30,7 @@ std::string chosen(const Table& table, const std::string& text, const Gpu& gpu =
   Dispatcher dispatcher(table, gemm(), problem.options, gpu);
   Values call = problem_values(gemm(), problem, gpu);
   call[slot::argument(0)] += misalignment;
-  const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+  const Dispatcher::Kernel& kernel = dispatcher.choose(call).kernel;
   if (kernel.winner == nullptr) return "default " + template_of(gemm(), kernel.config).name;
   return kernel.winner->problem.substr(0, kernel.winner->problem.find(" dtype")) +
          (dispatcher.describe(kernel, call).borrowed != 0 ? " from " + kernel.winner->gpu.name : "");
@@ -124,7 +125,7 @@ TEST_CASE("lookup answers from a part of the cache what libruntime does from all
     auto row = rows.begin();
     for (const Problem& problem : parse_problems(linear, sizes)) {
       Dispatcher dispatcher(table, linear, problem.options, gpu);
-      const Winner& winner = *dispatcher.choose(problem_values(linear, problem, gpu)).winner;
+      const Winner& winner = *dispatcher.choose(problem_values(linear, problem, gpu)).kernel.winner;
       CHECK(row->at(row->at("match") == "exact" ? "problem" : "tuned_for") == assignments_json(winner.problem));
       CHECK(row++->at("borrowed_from") == (gpu == h100() ? Json() : Json(h100().name)));
     }
@@ -238,6 +239,53 @@ TEST_CASE("computed axes are checked and may be left out where they are 1") {
   CHECK(bind("add=true", scale({}), {z, warptune::number("repeats", 5)})[slot::dimension(4)] == 5);
   CHECK_THROWS_WITH(bind("add=true", scale({}), {z}), "the default has repeats = 60, outside 0 to 50");
   CHECK_THROWS_WITH(bind("", scale({}), {tensor("repeats", p, WARPTUNE_I32, {})}), has("must be a number"));
+}
+
+TEST_CASE("a precedent binds only what the binder accepts and to the same slots") {
+  const OperationPtr shuffle = load_operation("tests/ops/shuffle");
+  const Binder binder(*shuffle, parse_options(*shuffle, "add=true"));
+  alignas(256) static std::array<char, 1024> memory{};
+  const char* p = memory.data();
+  const std::vector first{tensor("x", p, WARPTUNE_FP32, {2, 3, 60, 20}),
+                          tensor("scale", p, WARPTUNE_FP32, {}),
+                          warptune::number("repeats", 5),
+                          tensor("order", p, WARPTUNE_I32, {60}),
+                          tensor("z", p, WARPTUNE_FP32, {3, 60, 20}),
+                          tensor("y", p, WARPTUNE_FP32, {2, 3, 60, 20}),
+                          tensor("used_map", p, WARPTUNE_I32, {}),
+                          tensor("scratch", p, WARPTUNE_U8, {512})};
+  Precedents precedents(*shuffle);
+  Values bound{};
+  binder.bind(first, bound);
+  const std::size_t allocations = allocations_so_far();
+  precedents.add(first, bound);
+  CHECK(allocations_so_far() == allocations);
+
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  int hits = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::vector arguments = first;
+    warptune::Argument& changed = arguments[random() % arguments.size()];
+    const int step = static_cast<int>(random() % 9) - 2;
+    switch (random() % 9) {
+      case 0: changed.data = step < 0 ? nullptr : p + (4 << step); break;
+      case 1: changed.data = p + step + 2; break;
+      case 2: changed.name = step < 0 ? nullptr : first[step].name; break;
+      case 3: changed.dtype += step; break;
+      case 4: changed.rank += step; break;
+      case 5: changed.shape[random() % 4] += step; break;
+      case 6: changed.strides[random() % 4] += step; break;
+      case 7: changed.number += step; break;
+      default: arguments.pop_back();
+    }
+    Values quick{};
+    if (!precedents.bind(arguments, quick)) continue;
+    ++hits;
+    Values full{};
+    REQUIRE_NOTHROW(binder.bind(arguments, full));
+    REQUIRE(quick == full);
+  }
+  CHECK(hits > 500);
 }
 
 TEST_CASE("the C boundary turns mistakes into statuses") {

@@ -38,7 +38,7 @@ std::pair<TextTable, Json> find_answers(const Invocation& invocation) {
     const Table table = excerpt.table_for(problem);
     Dispatcher dispatcher(table, operation, problem.options, gpu);
     const Values call = problem_values(operation, problem, gpu);
-    const Dispatcher::Kernel& kernel = dispatcher.choose(call);
+    const Dispatcher::Kernel& kernel = dispatcher.choose(call).kernel;
     if (kernel.winner != nullptr) excerpt.check_cubin(*kernel.winner);
     const warptune_selection selection = dispatcher.describe(kernel, call);
 

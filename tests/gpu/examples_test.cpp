@@ -78,7 +78,7 @@ TEST_CASE("an optional tensor map follows each call's alignment whatever was reh
     for (const auto& rehearsed : benches) {
       if (plan.admits(rehearsed->call(0))) plan.expect_calls_like(rehearsed->call(0));
       for (const auto& bench : benches) {
-        CHECK(plan.admits_layout(bench->call(0), true) == plan.admits_layout(bench->call(0)));
+        if (plan.is_as_expected(bench->call(0))) CHECK(plan.admits(bench->call(0)));
         if (plan.admits(bench->call(0))) CHECK_THAT(bench->verify(launch), Catch::Matchers::Equals(""));
       }
     }
