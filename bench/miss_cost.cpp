@@ -12,8 +12,8 @@ namespace wt {
 namespace {
 
 constexpr std::int64_t kBurst = 128;  // short enough for the driver's queue
-constexpr int kRounds = 401;
-constexpr int kSpread = 20;  // ranks on either side of the median, for 95% confidence
+constexpr int kRounds = 1001;
+constexpr int kSpread = 31;  // ranks on either side of the median, for 95% confidence
 
 struct Launches {
   warptune::Operation gemm = warptune::Table().prepare("gemm");
