@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "cache/places.hpp"
 #include "cache/schema.hpp"
 
 namespace wt {
@@ -53,6 +54,12 @@ std::optional<fs::path> default_cache_path() {
 
 Cache::Cache(const fs::path& path, Mode mode) : database_(with_folder(path, mode), mode) {
   open_schema(database_, mode);
+  if (mode == Mode::kRead || format_of(database_) == kSchemaVersion) return;
+  write_together([&] {
+    if (format_of(database_) == kSchemaVersion) return;  // another process came first
+    add_places(database_);
+    for (const std::string& name : operation_names()) put_operation(*operation(name));
+  });
 }
 
 std::vector<std::string> Cache::operation_names() const {
@@ -81,13 +88,20 @@ OperationPtr Cache::operation(const std::string& name) const {
 
 void Cache::put_operation(const Operation& operation) const {
   write_together([&] {
-    if (database_.query("SELECT 1 FROM operations WHERE name = ? AND revision = ?", operation.name, operation.revision)
+    if (database_
+            .query("SELECT 1 FROM operations WHERE name = ? AND revision = ? AND roles NOT NULL", operation.name,
+                   operation.revision)
             .next())
       return;
-    database_.execute("REPLACE INTO operations VALUES (?, ?)", operation.name, operation.revision);
+    database_.execute("REPLACE INTO operations VALUES (?, ?, ?)", operation.name, operation.revision,
+                      roles_text(operation));
     database_.execute("DELETE FROM operation_files WHERE op = ?", operation.name);
     for (const auto& [path, text] : operation.files) {
       database_.execute("INSERT INTO operation_files VALUES (?, ?, ?)", operation.name, path, Blob{text});
+    }
+    for (const Winner& winner : read_winners(database_.query(
+             fmt::format("SELECT {} FROM winners WHERE op = ? AND kind IS NULL", kWinnerColumns), operation.name))) {
+      place_winner(database_, winner);
     }
   });
 }
@@ -149,6 +163,7 @@ void Cache::put_winner(const Winner& w) const {
         w.gpu.name, w.gpu.arch, w.gpu.sms, w.op, w.problem, w.is_fallback, w.template_name, w.config, name_of(w.origin),
         w.time_us, w.default_us, w.baseline_us, w.fingerprint, w.library, w.library_us, w.revision, w.cubin_key,
         w.compiler, w.budget);
+    place_winner(database_, w);
   });
 }
 

@@ -33,6 +33,19 @@ CREATE TABLE measurements (
   UNIQUE (gpu, op, problem, fingerprint, compiler));
 )sql";
 
+// What format 2 added.
+constexpr const char* kPlaces = R"sql(
+ALTER TABLE operations ADD roles TEXT;
+ALTER TABLE winners ADD kind INTEGER;
+ALTER TABLE winners ADD family BLOB;
+ALTER TABLE winners ADD size BLOB;
+ALTER TABLE winners ADD config_lot INTEGER;
+ALTER TABLE winners ADD problem_lot INTEGER;
+CREATE INDEX winners_by_place ON winners (gpu, kind, family, size) WHERE kind NOT NULL;
+CREATE INDEX winners_by_lot ON winners (gpu, kind, config_lot, problem_lot) WHERE kind NOT NULL;
+PRAGMA user_version = 2;
+)sql";
+
 bool is_blank(const Database& database) {
   return database.number("PRAGMA application_id") == 0 && database.number("SELECT count(*) FROM sqlite_master") == 0;
 }
@@ -42,9 +55,9 @@ void check_schema(const Database& database) {
   if (database.number("PRAGMA application_id") != kApplicationId) {
     fail(ErrorKind::kStorage, "{} is not a warptune cache or table", path);
   }
-  if (const std::int64_t version = database.number("PRAGMA user_version"); version != kSchemaVersion) {
-    fail(ErrorKind::kStorage, "{} has format {}, and this warptune reads format {}; upgrade warptune", path, version,
-         kSchemaVersion);
+  if (const std::int64_t version = format_of(database); version < 1 || version > kSchemaVersion) {
+    fail(ErrorKind::kStorage, "{} has format {}, and this warptune reads formats 1 to {}; upgrade warptune", path,
+         version, kSchemaVersion);
   }
   // SQLite reads the missing end of a last page as zeros.
   if (fs::file_size(path) % database.number("PRAGMA page_size") != 0) {
@@ -54,12 +67,15 @@ void check_schema(const Database& database) {
 
 }  // namespace
 
+std::int64_t format_of(const Database& database) { return database.number("PRAGMA user_version"); }
+
+void add_places(const Database& database) { database.execute_script(kPlaces); }
+
 void open_schema(const Database& database, Database::Mode mode) {
   if (mode == Database::Mode::kWrite && is_blank(database)) {
     database.transaction(mode, [&] {
       if (!is_blank(database)) return;  // another process came first
-      database.execute_script(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", kSchema,
-                                          kApplicationId, kSchemaVersion));
+      database.execute_script(fmt::format("{} {} PRAGMA application_id = {};", kSchema, kPlaces, kApplicationId));
     });
   }
   database.transaction(Database::Mode::kRead, [&] { check_schema(database); });

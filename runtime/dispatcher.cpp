@@ -1,7 +1,10 @@
 #include "runtime/dispatcher.hpp"
 
+#include <unordered_set>
+
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "cache/places.hpp"
 
 namespace wt {
 namespace {
@@ -44,7 +47,13 @@ std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
   std::vector<Selector::Entry> entries;
   std::map<std::pair<std::string_view, std::string_view>, Config> configs;  // many winners share one
   const std::size_t options_length = options_text(operation_, options).size();
-  for (const Winner* winner : winners_for(table_.winners, operation_, options, gpu_)) {
+  const std::vector<const Winner*> winners = winners_for(table_.winners, operation_, options, gpu_);
+  const std::vector<bool> is_in_sample = draw_sample(winners);
+  std::array<std::unordered_set<std::string_view>, 2> problems;  // with sizes, and of a general kernel
+  for (std::size_t i = 0; i < winners.size(); ++i) {
+    const Winner* winner = winners[i];
+    if (!problems[winner->is_fallback ? 1 : 0].insert(winner->problem).second)
+      continue;  // a more similar GPU has its own
     const auto [config, is_new] = configs.try_emplace({winner->template_name, winner->config});
     if (is_new) config->second = parse_config(operation_, winner->template_name, winner->config);
     Kernel& kernel = tuned_.emplace_back();
@@ -57,7 +66,7 @@ std::vector<Selector::Entry> Dispatcher::adopt_winners(const Options& options) {
     const std::string_view sizes(winner->problem.data(), winner->problem.size() - options_length);
     kernel.tuned_for = parse_problem(operation_, sizes).dimensions;
     kernel.is_measured = winner->origin != Origin::kPredicted && winner->gpu == gpu_;
-    entries.push_back({kernel.tuned_for, kernel.config, winner->time_us, tuned_.size() - 1});
+    entries.push_back({kernel.tuned_for, kernel.config, winner->time_us, tuned_.size() - 1, is_in_sample[i]});
   }
   return entries;
 }

@@ -7,10 +7,8 @@
 namespace wt {
 namespace {
 
-constexpr std::ptrdiff_t kReachInOwnFamily = 8;
-constexpr std::ptrdiff_t kReachInOtherFamilies = 2;
-constexpr std::ptrdiff_t kNearFamilies = 4;  // on each side
 constexpr std::size_t kMostExamples = 192;
+constexpr int kSimilarSms = 4;  // two GPUs are similar if their SMs differ by at most one in so many
 
 // Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
 constexpr double kNear = 3;
@@ -32,13 +30,15 @@ std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const
   };
   std::vector<const Winner*> chosen;
   for (const Winner& winner : winners) {
-    if (winner.gpu.arch != gpu.arch || winner.op != operation.name || !winner.problem.ends_with(suffix)) continue;
-    if (!chosen.empty() && winner.gpu != chosen[0]->gpu) {
-      if (strangeness(chosen[0]->gpu) < strangeness(winner.gpu)) continue;
-      chosen.clear();
-    }
-    chosen.push_back(&winner);
+    if (winner.gpu.arch == gpu.arch && winner.op == operation.name && winner.problem.ends_with(suffix))
+      chosen.push_back(&winner);
   }
+  std::ranges::stable_sort(chosen, {}, [&](const Winner* winner) { return strangeness(winner->gpu); });
+  if (chosen.empty()) return chosen;
+  const Gpu& most_similar = chosen[0]->gpu;
+  std::erase_if(chosen, [&](const Winner* winner) {
+    return winner->gpu != most_similar && std::abs(winner->gpu.sms - gpu.sms) > gpu.sms / kSimilarSms;
+  });
   return chosen;
 }
 
@@ -64,7 +64,9 @@ Selector::Selector(const Operation& operation, const std::vector<Entry>& entries
   }
 
   std::map<Config, std::vector<const Point*>> by_config;
-  for (const Point& point : points_) by_config[point.entry.config].push_back(&point);
+  for (const Point& point : points_) {
+    if (point.entry.is_in_sample) by_config[point.entry.config].push_back(&point);
+  }
   std::size_t seen = 0;
   for (const auto& [config, points] : by_config) {
     const bool is_due = seen++ * kMostExamples >= examples_.size() * by_config.size();  // spreads them evenly

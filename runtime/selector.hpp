@@ -4,8 +4,8 @@
 
 namespace wt {
 
-// The winners that can serve one operation, with fixed options, on one GPU: that GPU's own, or else those of the most
-// similar GPU of the same architecture.
+// The winners that can serve one operation, with fixed options, on one GPU: that GPU's own, and after them those of
+// similar GPUs of its architecture, the most similar first. Where there are none, those of the least dissimilar one.
 std::vector<const Winner*> winners_for(const std::vector<Winner>& winners, const Operation& operation,
                                        const Options& options, const Gpu& gpu);
 
@@ -18,7 +18,13 @@ class Selector {
     Config config;
     double time_us;  // 0 where it was not measured
     std::size_t id;
+    bool is_in_sample = true;  // others are weighed only for calls near their own shape
   };
+
+  // A choice looks only this far from the call, and at the sample. `relevant_winners` reads no more.
+  static constexpr std::ptrdiff_t kReachInOwnFamily = 8;
+  static constexpr std::ptrdiff_t kReachInOtherFamilies = 2;
+  static constexpr std::ptrdiff_t kNearFamilies = 4;  // on each side
 
   Selector(const Operation& operation, const std::vector<Entry>& entries);
 

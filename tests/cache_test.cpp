@@ -191,7 +191,7 @@ TEST_CASE("a cache of the first format opens whole") {
         "twice flaw=5 threads=128 1500000 it overran the deadline of 1.5 s");
 }
 
-TEST_CASE("a cache of the first format serves as it is and takes new winners") {
+TEST_CASE("a cache of the first format serves as it is and a writer migrates it") {
   const Sandbox box;
   box.write("cache.db", first_format());
   CHECK_NOTHROW(warptune::Table(box.cache()).prepare("block_mean"));
@@ -199,6 +199,9 @@ TEST_CASE("a cache of the first format serves as it is and takes new winners") {
       box.run("warptune lookup block_mean batch=1 heads=2 seq=1024 dim=64 block=64 --gpu h100 --json").json();
   CHECK(found[0]["match"] == "exact");
   CHECK(found[0]["origin"] == "measured");
+  const std::string untuned = "warptune lookup block_mean batch=1 heads=3 seq=2048 dim=64 block=64 --gpu h100";
+  const std::string nearby = box.run(untuned).out;
+  CHECK_THAT(nearby, has("nearby"));
   CHECK(box.run("warptune export --format json").json()["winners"].size() == 5);
   const std::string measurements = box.run("warptune export --measurements").out;
   box.run("warptune report -o report.html && warptune export -o table.db");
@@ -206,7 +209,9 @@ TEST_CASE("a cache of the first format serves as it is and takes new winners") {
 
   box.copy_operation("axpy");
   box.run("warptune tune ./axpy n=8 --gpu h100");
+  CHECK(Cache(box.cache(), Cache::Mode::kRead).database().number("PRAGMA user_version") == 2);
   CHECK(read_table(box.cache()).winners.size() == 11);
+  CHECK(box.run(untuned).out == nearby);
   CHECK(box.run("warptune export --measurements").out == measurements);
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/binder.hpp"
 #include "runtime/dispatcher.hpp"
 #include "runtime/precedents.hpp"
+#include "runtime/relevant_winners.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tuner/neighbours.hpp"
@@ -74,11 +75,29 @@ TEST_CASE("another GPU's winners are borrowed only within this GPU's limits") {
   CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "m=16 n=4096 k=4096 from NVIDIA H100 80GB HBM3");
   CHECK(chosen(table, "m=16 n=4096 k=4096", gpu_profiles()[0].gpu) == "default general");
 
-  table.winners.push_back(winner_for("m=8 n=4096 k=4096", other));
-  CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "m=8 n=4096 k=4096");
-  table.winners.pop_back();
   other.shared_bytes = 120 << 10;
   CHECK(chosen(table, "m=16 n=4096 k=4096", other) == "default decode");
+}
+
+TEST_CASE("a GPU's own winner hides a similar GPU's only for its own problem") {
+  const Gpu h200 = find_profile("h200").value_or(Gpu());
+  Gpu slice = h100();
+  slice.name += " MIG 1g.10gb";
+  slice.sms = 16;
+  Table table;
+  table.winners = {winner_for("m=4 n=4096 k=4096", slice), winner_for("m=16 n=4096 k=4096"),
+                   winner_for("m=64 n=1024 k=8192"), winner_for("m=16 n=4096 k=4096", h200)};
+  CHECK(chosen(table, "m=16 n=4096 k=4096", h200) == "m=16 n=4096 k=4096");
+  CHECK(chosen(table, "m=12 n=4096 k=4096", h200) == "m=16 n=4096 k=4096");
+  CHECK(chosen(table, "m=64 n=1024 k=8192", h200) == "m=64 n=1024 k=8192 from " + h100().name);
+  CHECK(chosen(table, "m=60 n=1024 k=8192", h200) == "m=64 n=1024 k=8192 from " + h100().name);
+  CHECK(chosen(table, "m=16 n=4096 k=4096") == "m=16 n=4096 k=4096");
+
+  // A GPU of another size lends only to one that has nothing nearer.
+  CHECK(chosen(table, "m=4 n=4096 k=4096") == "m=16 n=4096 k=4096");
+  CHECK(chosen(table, "m=16 n=4096 k=4096", slice) == "m=4 n=4096 k=4096");
+  table.winners.resize(1);
+  CHECK(chosen(table, "m=4 n=4096 k=4096") == "m=4 n=4096 k=4096 from " + slice.name);
 }
 
 TEST_CASE("an H200 takes its own winners and else the H100's") {
@@ -128,6 +147,54 @@ TEST_CASE("lookup answers from a part of the cache what libruntime does from all
       const Winner& winner = *dispatcher.choose(problem_values(linear, problem, gpu)).kernel.winner;
       CHECK(row->at(row->at("match") == "exact" ? "problem" : "tuned_for") == assignments_json(winner.problem));
       CHECK(row++->at("borrowed_from") == (gpu == h100() ? Json() : Json(h100().name)));
+    }
+  }
+}
+
+TEST_CASE("the indexes find every winner that a choice depends on and few others") {
+  // With k ignored, many problems share a place.
+  const OperationPtr operation = GENERATE(false, true)
+                                     ? edited(gemm(), "op.toml", "\nk = { ", "\nk = { lookup = \"ignored\", ")
+                                     : load_operation("gemm");
+  std::array gpus{h100(), find_profile("h200").value_or(Gpu()), h100()};
+  gpus[2].sms = 60;
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const auto draw = [&](int step) {
+    const auto size = [&](int unit, int count) { return unit / step * (1 + random() % (count * step)); };
+    return parse_problem(*operation, fmt::format("m={} n={} k={}", size(2, 32), size(256, 40), size(512, 3)));
+  };
+  const std::vector<Config> space =
+      enumerate_configs(*operation, problem_values(*operation, {{32, 4096, 4096}, draw(1).options}, h100()));
+
+  const Sandbox box;
+  const Cache cache(box.cache(), Cache::Mode::kWrite);
+  cache.write_together([&] {
+    cache.put_operation(*operation);
+    for (int i = 0; i < 3000; ++i) {
+      const Config& config = space[random() % (i % 2 == 0 ? 20 : 400) * (space.size() / 400)];
+      cache.put_winner({.gpu = gpus[i % 5 < 3 ? 0 : i % 5 - 2],
+                        .op = operation->name,
+                        .problem = problem_text(*operation, draw(1)),
+                        .template_name = template_of(*operation, config).name,
+                        .config = config_text(*operation, config),
+                        .time_us = 2. + static_cast<double>(random() % 20),
+                        .revision = operation->revision});
+    }
+  });
+  const Table whole{.winners = cache.winners()};
+  for (const Gpu& gpu : gpus) {
+    Dispatcher expected(whole, *operation, draw(1).options, gpu);
+    for (int trial = 0; trial < 12; ++trial) {
+      const Problem problem = draw(1 + trial % 2);
+      const Values call = problem_values(*operation, problem, gpu);
+      const Table part{.winners = relevant_winners(cache, *operation, gpu, {problem})};
+      Dispatcher found(part, *operation, problem.options, gpu);
+      const auto name = [&](Dispatcher& dispatcher) {
+        const Winner* winner = dispatcher.choose(call).kernel.winner;
+        return winner != nullptr ? fmt::format("{} {} {}", winner->gpu.name, winner->gpu.sms, winner->problem) : "";
+      };
+      CHECK(name(found) == name(expected));
+      CHECK(part.winners.size() < whole.winners.size() * 3 / 4);
     }
   }
 }

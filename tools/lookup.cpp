@@ -33,10 +33,11 @@ std::pair<TextTable, Json> find_answers(const Invocation& invocation) {
 
   TextTable text({"problem", "match", "tuned for", "origin", "us", "config", "note"});
   Json rows = Json::array();
+  std::map<Options, Dispatcher> dispatchers;
   for (const Problem& problem : excerpt.problems) {
     check_problem(operation, problem, gpu);
-    const Table table = excerpt.table_for(problem);
-    Dispatcher dispatcher(table, operation, problem.options, gpu);
+    Dispatcher& dispatcher =
+        dispatchers.try_emplace(problem.options, excerpt.table, operation, problem.options, gpu).first->second;
     const Values call = problem_values(operation, problem, gpu);
     const Dispatcher::Kernel& kernel = dispatcher.choose(call).kernel;
     if (kernel.winner != nullptr) excerpt.check_cubin(*kernel.winner);
