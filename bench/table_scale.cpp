@@ -43,7 +43,7 @@ void fill(const Gpu& gpu, const fs::path& path, std::size_t count) {
   cache.write_together([&] {
     for (Winner winner : cache.winners()) {
       Values values = problem_values(*gemm, parse_problem(*gemm, winner.problem), gpu);
-      const std::vector<Config> space = enumerate_configs(*gemm, values);
+      const std::vector<Config> space = count > 0 ? enumerate_configs(*gemm, values) : std::vector<Config>();
       std::vector<Measurement> measurements;
       for (std::size_t i = 0; i < count; ++i) {
         const Config& config = space[i * space.size() / count];

@@ -21,20 +21,19 @@ std::int64_t config_lot(const Winner& winner) { return lot_of(winner.template_na
 
 std::vector<bool> draw_sample(std::span<const Winner* const> winners) {
   using Ticket = std::pair<std::int64_t, std::size_t>;  // a problem's lot, and its place among the winners
-  std::map<std::pair<std::string_view, int>, std::map<std::int64_t, std::vector<Ticket>>> by_gpu_and_config;
+  std::map<std::pair<std::string_view, int>, std::map<std::int64_t, Ticket>> by_gpu_and_config;
   for (std::size_t i = 0; i < winners.size(); ++i) {
     const Winner& winner = *winners[i];
     if (winner.is_fallback) continue;
-    by_gpu_and_config[{winner.gpu.name, winner.gpu.sms}][config_lot(winner)].emplace_back(lot_of(winner.problem), i);
+    const Ticket ticket(lot_of(winner.problem), i);
+    auto& by_config = by_gpu_and_config[{winner.gpu.name, winner.gpu.sms}];
+    Ticket& least = by_config.try_emplace(config_lot(winner), ticket).first->second;
+    least = std::min(least, ticket);
   }
   std::vector<bool> is_drawn(winners.size());
-  for (auto& [gpu, by_config] : by_gpu_and_config) {
-    auto config = by_config.begin();
-    for (std::size_t count = 0; count < kSampledConfigs && config != by_config.end(); ++count, ++config) {
-      std::vector<Ticket>& tickets = config->second;
-      std::ranges::sort(tickets);
-      for (std::size_t i = 0; i < std::min(kSampledWinners, tickets.size()); ++i) is_drawn[tickets[i].second] = true;
-    }
+  for (const auto& [gpu, by_config] : by_gpu_and_config) {
+    std::size_t count = 0;
+    for (const auto& [lot, ticket] : by_config) is_drawn[ticket.second] = count++ < kSampledConfigs;
   }
   return is_drawn;
 }

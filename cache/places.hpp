@@ -7,10 +7,9 @@
 
 namespace wt {
 
-// Beside the winners near its shape, a call weighs a sample of each GPU's: of so many configs, so many winners each.
-// The least lots are drawn, so an index finds the sample without reading the rest.
+// Beside the winners near its shape, a call weighs a sample of each GPU's: one winner each of so many configs. The
+// least lots are drawn, so an index finds the sample without reading the rest.
 inline constexpr std::size_t kSampledConfigs = 192;
-inline constexpr std::size_t kSampledWinners = 12;
 
 // Which of these winners, all of one operation and option set, are in their GPU's sample.
 std::vector<bool> draw_sample(std::span<const Winner* const> winners);

@@ -30,10 +30,7 @@ class Walk {
           gpu_, kind, lot);
       if (!row.next()) return;
       lot = row.integer();
-      std::size_t count = 0;
-      do {
-        problems_.insert(row.text());
-      } while (++count < kSampledWinners && row.next() && row.integer() == lot);
+      problems_.insert(row.text());
       if (lot == std::numeric_limits<std::int64_t>::max()) return;
     }
   }
@@ -91,10 +88,16 @@ std::vector<Winner> relevant_winners(const Cache& cache, const Operation& operat
   for (const Gpu& owner : owners) walks.emplace_back(cache.database(), owner, passed);
 
   const bool ignores_none = std::ranges::count(operation.dimensions, LookupRole::kIgnored, &Dimension::lookup) == 0;
+  // A problem's own winner is its answer, unless another differs from it only in a dimension that lookup ignores.
+  const auto is_settled = [&](const Problem& problem, const std::string& text) {
+    const auto own = ignores_none ? current_winner(gpu, text, false) : std::nullopt;
+    Values values = problem_values(operation, problem, gpu);
+    return own &&
+           broken_requirement(operation, parse_config(operation, own->template_name, own->config), values) == nullptr;
+  };
   for (const Problem& problem : problems) {
     const std::string text = problem_text(operation, problem);
-    // A problem's own winner is its answer, unless another differs from it only in a dimension that lookup ignores.
-    if (ignores_none && current_winner(gpu, text, false)) {
+    if (is_settled(problem, text)) {
       passed.insert(text);
       continue;
     }

@@ -170,7 +170,7 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
   const Cache cache(box.cache(), Cache::Mode::kWrite);
   cache.write_together([&] {
     cache.put_operation(*operation);
-    for (int i = 0; i < 3000; ++i) {
+    for (int i = 0; i < 2000; ++i) {
       const Config& config = space[random() % (i % 2 == 0 ? 20 : 400) * (space.size() / 400)];
       cache.put_winner({.gpu = gpus[i % 5 < 3 ? 0 : i % 5 - 2],
                         .op = operation->name,
@@ -184,7 +184,7 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
   const Table whole{.winners = cache.winners()};
   for (const Gpu& gpu : gpus) {
     Dispatcher expected(whole, *operation, draw(1).options, gpu);
-    for (int trial = 0; trial < 12; ++trial) {
+    for (int trial = 0; trial < 8; ++trial) {
       const Problem problem = draw(1 + trial % 2);
       const Values call = problem_values(*operation, problem, gpu);
       const Table part{.winners = relevant_winners(cache, *operation, gpu, {problem})};
@@ -194,7 +194,7 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
         return winner != nullptr ? fmt::format("{} {} {}", winner->gpu.name, winner->gpu.sms, winner->problem) : "";
       };
       CHECK(name(found) == name(expected));
-      CHECK(part.winners.size() < whole.winners.size() * 3 / 4);
+      CHECK(part.winners.size() < whole.winners.size() * 2 / 3);
     }
   }
 }

@@ -28,7 +28,8 @@ def numbers(count: int, first: int = 1) -> str:
 def prepare(times: int) -> None:
     """Writes the inputs, in the working folder."""
     subprocess.run(["table_scale", "write", "full.db", str(PROBLEMS * times)], check=True)
-    subprocess.run(["table_scale", "fill", "full.db", str(MEASUREMENTS)], check=True)
+    measurements = MEASUREMENTS if times <= 10 else 0  # more would take many minutes to make
+    subprocess.run(["table_scale", "fill", "full.db", str(measurements)], check=True)
     for name in ("winners.csv", "table.db"):
         run("export", "--cache=full.db", "-o", name)
     sizes = [winner["problem"] for winner in json.loads(run("export", "--cache=full.db", "--json"))["winners"]]
@@ -52,6 +53,7 @@ def cases(times: int) -> dict[str, str | Callable[[], None]]:
         "lookup, a tuned shape": f"lookup {gemm} m=4 n=1024 {h100}",
         "lookup, another M": f"lookup {gemm} m=5 n=1024 {h100}",
         "lookup, another N": f"lookup {gemm} m=5 n=1088 {h100}",
+        "lookup, the same 100 shapes": f"lookup {gemm} m={numbers(100)} n=1024 {h100}",
         "lookup, 100 shapes": f"lookup {gemm} m={numbers(100 * times)} n=1024 {h100}",
         "tune, one new shape": f"tune {gemm} m=5 n=1024 {h100}",
         "tune, all again": f"tune --shapes=tuned.csv {h100}",
@@ -103,11 +105,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="*", help="only the rows that start with one of these")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for the next run")
+    parser.add_argument("--times", type=int, default=10, help="the larger size; above 10, its cache has only winners")
     flags = parser.parse_args()
     os.environ.update(WARPTUNE_CACHE="cache.db", CUDA_VISIBLE_DEVICES="")
     with tempfile.TemporaryDirectory() as temporary:
-        folders = {times: (flags.keep or Path(temporary)).resolve() / str(times) for times in (1, 10)}
-        print("| command | usual, ms | ten times, ms | ratio |\n| --- | ---: | ---: | ---: |")
+        folders = {times: (flags.keep or Path(temporary)).resolve() / str(times) for times in (1, flags.times)}
+        print(f"| command | usual, ms | {flags.times} times, ms | ratio |\n| --- | ---: | ---: | ---: |")
         for name in cases(1):
             if not name.startswith(tuple(flags.commands or [""])):
                 continue
