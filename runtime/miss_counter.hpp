@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <bit>
+#include <span>
 
 #include "cache/shapes_text.hpp"
 #include "kernels/problem.hpp"
@@ -10,11 +10,14 @@ namespace wt {
 
 // An operation with fixed options, as the record names it. It lives as long as the process.
 struct MissSource {
+  // A call's hash is the seed, plus each dimension times its factor. That is 0 for one that lookup ignores.
+  std::uint64_t seed = 0;
+  std::size_t factor_count = 0;
+  std::array<std::uint64_t, kMaxDimensions> factors{};
+
   std::string op;
   std::string options;
   std::vector<std::pair<std::size_t, std::string>> dimensions;  // those that lookup does not ignore
-  unsigned dimension_bits = 0;                                  // the same, for a launch
-  std::uint64_t seed = 0;
 
   static const MissSource& of(const Operation& operation, const Options& options);
 };
@@ -27,26 +30,20 @@ class MissCounter {
   // A launch that is captured in a graph is seen once, and replayed many times.
   static constexpr std::int64_t kCapturedCalls = 100'000;
 
-  struct Key {
-    const MissSource& source;
-    const Values& call;
-    std::uint64_t hash;
-  };
-
-  // Starts to load the place where the call is counted, which a launch has time to wait for.
-  [[nodiscard]] Key fetch(const MissSource& source, const Values& call) const {
+  // Also starts to load the place where the call is counted, so that a launch can do something else meanwhile.
+  [[nodiscard]] std::uint64_t fetch(const MissSource& source, const Values& call) const {
     std::uint64_t hash = source.seed;
-    for (unsigned bits = source.dimension_bits; bits != 0; bits &= bits - 1) {
-      hash = (hash ^ static_cast<std::uint64_t>(call[slot::dimension(std::countr_zero(bits))])) * 0x9e3779b97f4a7c15;
-      hash ^= hash >> 32;
-    }
-    __builtin_prefetch(&buckets_[hash % kBuckets].hashes);
-    __builtin_prefetch(&buckets_[hash % kBuckets].calls, 1);
-    return {source, call, hash | 1ULL << 63};  // 0 marks a free place
+    for (std::size_t i = 0; i < source.factor_count; ++i)
+      hash += source.factors[i] * static_cast<std::uint64_t>(call[slot::dimension(i)]);
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 | 1;  // 0 marks a free place
+    __builtin_prefetch(&tallies_[home_of(hash)], 1);
+    return hash;
   }
 
-  void count(const Key& key, bool is_captured) {
-    if (!buckets_[key.hash % kBuckets].add_to_known(key.hash, weight(is_captured))) count_new(key, is_captured);
+  // `hash` is what `fetch` returned.
+  void count(std::uint64_t hash, const MissSource& source, const Values& call, bool is_captured) {
+    if (!tallies_[home_of(hash)].add_if(hash, is_captured)) [[unlikely]]
+      count_elsewhere(hash, source, call, is_captured);
   }
 
   // Lets the shapes so far give way, unless they go on missing.
@@ -57,43 +54,47 @@ class MissCounter {
   [[nodiscard]] std::vector<ShapeRow> rows() const;
 
  private:
+  // A shape may take any place of its home's bucket.
   static constexpr std::size_t kWays = 8;
-  static constexpr std::size_t kBuckets = kCapacity / kWays;
+
+  struct Tally {
+    std::atomic<std::uint64_t> hash = 0;
+    std::atomic<std::int64_t> calls = 0;
+
+    bool add_if(std::uint64_t wanted, bool is_captured) {
+      if (hash.load(std::memory_order_relaxed) != wanted) return false;
+      calls.fetch_add(weight(is_captured), std::memory_order_relaxed);
+      return true;
+    }
+  };
 
   struct Shape {
     const MissSource* source = nullptr;
     Dimensions dimensions{};
   };
 
-  struct alignas(128) Bucket {
-    std::array<std::atomic<std::uint64_t>, kWays> hashes{};
-    std::array<std::atomic<std::int64_t>, kWays> calls{};
+  // All else about a bucket's places, which a shape that has one does not touch.
+  struct Bucket {
+    std::atomic<std::size_t> used = 0;
     std::atomic<std::uint32_t> dice = 0;
-    mutable std::atomic_flag is_held;        // guards `wear`, and the bucket's shapes
+    mutable std::atomic_flag is_held;        // guards the rest
     std::array<std::int64_t, kWays> wear{};  // calls of other shapes that wanted the place
+    std::array<Shape, kWays> shapes;
 
-    bool add_to_known(std::uint64_t hash, std::int64_t count) {
-      unsigned matches = 0;  // with no branch on the way, which a processor could not foresee
-#pragma GCC unroll 8
-      for (std::size_t way = 0; way < kWays; ++way)
-        matches |= static_cast<unsigned>(hashes[way].load(std::memory_order_relaxed) == hash) << way;
-      if (matches != 0) calls[std::countr_zero(matches)].fetch_add(count, std::memory_order_relaxed);
-      return matches != 0;
-    }
-    [[nodiscard]] bool is_full() const { return hashes.back().load(std::memory_order_relaxed) != 0; }
+    [[nodiscard]] bool is_full() const { return used.load(std::memory_order_relaxed) == kWays; }
     bool draws_lot();
     // A place that is free, or whose shape has had fewer calls than its rivals.
-    std::optional<std::size_t> contest(std::int64_t count);
+    std::optional<std::size_t> contest(std::span<const Tally> tallies, std::size_t home_way, std::int64_t count);
     void lock() const;
     void unlock() const { is_held.clear(std::memory_order_release); }
   };
 
+  static std::size_t home_of(std::uint64_t hash) { return (hash >> 48) % kCapacity; }
   static std::int64_t weight(bool is_captured) { return is_captured ? kCapturedCalls : 1; }
-  void count_new(const Key& key, bool is_captured);
+  void count_elsewhere(std::uint64_t hash, const MissSource& source, const Values& call, bool is_captured);
 
-  std::vector<Bucket> buckets_ = std::vector<Bucket>(kBuckets);
-  // Apart from the buckets, so that those take few pages.
-  std::vector<std::array<Shape, kWays>> shapes_ = std::vector<std::array<Shape, kWays>>(kBuckets);
+  std::vector<Tally> tallies_ = std::vector<Tally>(kCapacity);
+  std::vector<Bucket> buckets_ = std::vector<Bucket>(kCapacity / kWays);
 };
 
 }  // namespace wt

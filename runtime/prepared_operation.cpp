@@ -36,21 +36,6 @@ bool is_capturing(CUstream stream) {
          status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
-// Counts a call when its launch has ended, well or not. The counter's memory is fetched meanwhile.
-class Miss {
- public:
-  Miss(MissCounter& counter, const MissSource& source, const Values& call, CUstream stream)
-      : counter_(counter), key_(counter.fetch(source, call)), stream_(stream) {}
-  Miss(const Miss&) = delete;
-  Miss& operator=(const Miss&) = delete;
-  ~Miss() { counter_.count(key_, is_capturing(stream_)); }
-
- private:
-  MissCounter& counter_;
-  MissCounter::Key key_;
-  CUstream stream_;
-};
-
 // A header may be older than the library. Entries that the operation no longer offers give way to other matches.
 Table check_entries(const Table& table, const Operation& operation, const Gpu& gpu) {
   Table checked;
@@ -119,9 +104,10 @@ void PreparedOperation::launch(std::span<const warptune_argument> arguments, CUs
   }
   Dispatcher& dispatcher = current_dispatcher(arguments);
   const auto [kernel, is_as_expected] = group_ ? choose_in_group(dispatcher, call) : dispatcher.choose(call);
-  std::optional<Miss> miss;
-  if (MissCounter* misses = active_miss_counter(); misses != nullptr && !group_ && dispatcher.is_miss(kernel, call))
-    miss.emplace(*misses, miss_source_, call, stream);
+  if (MissCounter* misses = active_miss_counter(); misses != nullptr && !group_ && dispatcher.is_miss(kernel, call)) {
+    const std::uint64_t hash = misses->fetch(miss_source_, call);
+    misses->count(hash, miss_source_, call, is_capturing(stream));
+  }
   const LaunchPlan& plan = dispatcher.load(kernel, call);
   if (kernel.library && kernel.library->admits(call)) return kernel.library->launch(call, stream);
   if (const std::int64_t needed = plan.scratch_bytes(call); needed > call[slot::kScratchBytes]) {

@@ -23,7 +23,7 @@ class GemmMisses {
  public:
   void miss(std::int64_t m, bool is_captured = false) {
     call_[slot::dimension(0)] = m;
-    counter.count(counter.fetch(source_, call_), is_captured);
+    counter.count(counter.fetch(source_, call_), source_, call_, is_captured);
   }
 
   [[nodiscard]] std::int64_t calls_of(std::int64_t m) const {
@@ -64,7 +64,8 @@ TEST_CASE("one record holds the misses of every built-in operation") {
     const OperationPtr operation = load_operation(name);
     const Problem problem = parse_problem(*operation, "", Missing::kIsExample);
     const Values call = problem_values(*operation, problem, h100());
-    counter.count(counter.fetch(MissSource::of(*operation, problem.options), call), false);
+    const MissSource& source = MissSource::of(*operation, problem.options);
+    counter.count(counter.fetch(source, call), source, call, false);
   }
   Workload workload;
   add_shape_file(workload, shapes_csv(counter.rows()));
