@@ -85,6 +85,7 @@ std::vector<Winner> relevant_winners(const Cache& cache, const Operation& operat
   std::set<std::string> passed;
   std::set<std::string> option_sets;
   std::vector<Walk> walks;
+  walks.reserve(owners.size());
   for (const Gpu& owner : owners) walks.emplace_back(cache.database(), owner, passed);
 
   const bool ignores_none = std::ranges::count(operation.dimensions, LookupRole::kIgnored, &Dimension::lookup) == 0;
