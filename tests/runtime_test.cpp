@@ -156,6 +156,8 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
   const OperationPtr operation = GENERATE(false, true)
                                      ? edited(gemm(), "op.toml", "\nk = { ", "\nk = { lookup = \"ignored\", ")
                                      : load_operation("gemm");
+  // With few configs the winners near a call decide, and with many the sample does.
+  const std::size_t configs = GENERATE(8, 400);
   std::array gpus{h100(), find_profile("h200").value_or(Gpu()), h100()};
   gpus[2].sms = 60;
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
@@ -171,7 +173,7 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
   cache.write_together([&] {
     cache.put_operation(*operation);
     for (int i = 0; i < 2000; ++i) {
-      const Config& config = space[random() % (i % 2 == 0 ? 20 : 400) * (space.size() / 400)];
+      const Config& config = space[random() % configs * (space.size() / configs)];
       cache.put_winner({.gpu = gpus[i % 5 < 3 ? 0 : i % 5 - 2],
                         .op = operation->name,
                         .problem = problem_text(*operation, draw(1)),
@@ -184,7 +186,7 @@ TEST_CASE("the indexes find every winner that a choice depends on and few others
   const Table whole{.winners = cache.winners()};
   for (const Gpu& gpu : gpus) {
     Dispatcher expected(whole, *operation, draw(1).options, gpu);
-    for (int trial = 0; trial < 8; ++trial) {
+    for (int trial = 0; trial < (configs == 8 ? 40 : 8); ++trial) {
       const Problem problem = draw(1 + trial % 2);
       const Values call = problem_values(*operation, problem, gpu);
       const Table part{.winners = relevant_winners(cache, *operation, gpu, {problem})};
