@@ -28,7 +28,7 @@ constexpr std::size_t arity(Opcode opcode) {
 // An integer C expression over slots, as postfix bytecode. Overflow and division by zero are errors.
 class Formula {
  public:
-  static constexpr std::size_t kMaxInstructions = 4096;
+  static constexpr std::size_t kMaxInstructions = 8192;
 
   struct Instruction {
     Opcode opcode;

@@ -49,6 +49,7 @@ LaunchPlan::LaunchPlan(const Operation& operation, const Template& kernel, const
     for (const std::size_t slot : field.slots)
       words_.push_back({known[slot], static_cast<std::uint32_t>(known[slot] ? values[slot] : slot)});
   }
+  for (const Definition& definition : kernel.passed) passed_.push_back(fold(definition.formula));
   for (Step& step : steps_) {
     for (Extent3* extent : {&step.grid, &step.block, &step.cluster})
       std::ranges::transform(*extent, extent->begin(), fold);
@@ -91,7 +92,7 @@ void LaunchPlan::expect_calls_like(const Values& call) {
     if (!source.is_fixed && !sizes[source.value]) rehearsal->changed.push_back({source.value, word});
     ++word;
   }
-  rehearsal->bytes = word * 8;
+  rehearsal->bytes = (word + passed_.size()) * 8;
   for (const Formula& guard : layout_guards_) {
     Formula rest = guard.given(call, sizes);
     if (rest.as_constant().value_or(0) == 0) rehearsal->guards.push_back(std::move(rest));
@@ -147,6 +148,7 @@ void LaunchPlan::pack(const Values& call, Arguments& arguments) const {
     if (plan.is_optional()) *word++ = is_usable ? 1 : 0;
   }
   for (const Word& source : words_) *word++ = source.is_fixed ? source.value : call[source.value];
+  for (const Formula& formula : passed_) *word++ = formula(call);
 }
 
 bool LaunchPlan::prepare(std::size_t step, const Values& call, CUstream stream, DriverCall& result) const {

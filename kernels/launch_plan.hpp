@@ -80,6 +80,7 @@ class LaunchPlan {
   std::vector<Formula> layout_guards_;
   std::vector<TensorMapPlan> tensor_maps_;
   std::vector<Word> words_;
+  std::vector<Formula> passed_;  // the words after those
   std::vector<Step> steps_;
   std::vector<NcclStep> nccl_steps_;
   std::vector<CUkernel> kernels_;

@@ -107,6 +107,7 @@ struct Template {
   std::string source_digest;
   std::vector<Parameter> parameters;
   std::vector<Definition> definitions;
+  std::vector<Definition> passed;        // those of them that each launch works out for the kernel
   std::vector<Constraint> requirements;  // the manifest's, then its tensor maps', then the GPU's limits
   std::vector<Constraint> preferences;   // these only narrow the search
   std::vector<TensorMapSpec> tensor_maps;

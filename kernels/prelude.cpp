@@ -46,6 +46,7 @@ std::string struct_definition(const Operation& operation, const Template& kernel
   for (const ArgumentField& field : argument_fields(operation, kernel, values)) {
     text += fmt::format("  alignas(8) {};\n", field.declaration);
   }
+  for (const Definition& definition : kernel.passed) text += fmt::format("  int64 {};\n", definition.name);
   return text + "};\n";
 }
 
@@ -93,6 +94,7 @@ void describe_launches(const Template& kernel, const Values& values, std::string
   for (const NcclStep& step : kernel.nccl_steps) {
     for (const Formula* formula : {&step.send, &step.receive, &step.count, &step.dtype}) add(*formula);
   }
+  for (const Definition& definition : kernel.passed) add(definition.formula);
   add(kernel.scratch_bytes);
 }
 

@@ -35,6 +35,9 @@ TEST_CASE("manifest: names and values that cannot work are refused at their line
            {"x = {", "x = { written_when = true,", "op.toml:9: written_when is for an inout tensor"},
            {"[reference]", "[define]\nc = \"d\"\nd = \"1+d\"\n[reference]",
             "op.toml:14: d is defined by way of itself"},
+           {"parameters =", "pass = ['rest']\nparameters =", "op.toml:19: there is no definition \"rest\""},
+           {"parameters =", "pass = ['r', 'r']\ndefine.r = 'n'\nparameters =", "op.toml:19: pass lists r twice"},
+           {"parameters =", "pass = ['r']\ndefine.r = 'x.address'\nparameters =", "op.toml:19: r reads a tensor"},
            option(R"(reduce = ["sum", "max"])", "the name max is one of CUDA's functions"),
            option(R"(kind = ["fp16", 3])", "kind lists fp16 and 3, which are the same value"),
            option("radius = { values = [1, 2], default = 3 }", "the default of radius is none of its values"),
@@ -47,7 +50,7 @@ TEST_CASE("manifest: definitions that double at each line meet the limit") {
   std::string definitions = "[define]\nd0 = \"n + n\"\n";
   for (int i = 1; i < 100; ++i) definitions += fmt::format("d{} = \"d{} + d{}\"\n", i, i - 1, i - 1);
   CHECK_THROWS_WITH(edited(*load_operation("tests/ops/axpy"), "op.toml", "[reference]", definitions + "[reference]"),
-                    has("op.toml:24: ") && has("4096 terms"));
+                    has("op.toml:25: ") && has("8192 terms"));
 }
 
 TEST_CASE("manifest: check finds what would otherwise fail only on a GPU") {

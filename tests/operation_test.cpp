@@ -67,6 +67,21 @@ TEST_CASE("a plan admits the same layouts as its template's requirements") {
   CHECK(admitted == 4);
 }
 
+TEST_CASE("a passed definition is the last argument and follows each call") {
+  const OperationPtr passing = edited(*load_operation("tests/ops/axpy"), "op.toml",
+                                      "parameters =", "pass = ['rest']\ndefine.rest = 'n % threads'\nparameters =");
+  Values call = values_for(*passing, "n=100");
+  const Template& kernel = template_of(*passing, default_config(*passing, call));
+  CHECK_THAT(compile_job(*passing, kernel, call).prelude, has("int threads;\n  int64 rest;\n};"));
+  const LaunchPlan plan(*passing, kernel, call);
+  for (const int n : {100, 70}) {
+    call[slot::dimension(0)] = n;
+    LaunchPlan::Arguments arguments;
+    plan.pack(call, arguments);
+    CHECK(arguments.words[5] == n % 64);  // after a, x, y, n and threads
+  }
+}
+
 TEST_CASE("a config is not offered for a size whose grid its cluster does not divide") {
   const OperationPtr paired =
       edited(*load_operation("tests/ops/axpy"), "op.toml", "[templates.axpy]",

@@ -56,6 +56,19 @@ void read_parameters(const ManifestNode& node, const Operation& operation, Scope
   }
 }
 
+void read_passed(const ManifestNode& node, const Operation& operation, Template& result) {
+  for (const ManifestNode& item : node.items(kMaxParameters)) {
+    const std::string name = item.string();
+    const auto index = index_of(result.definitions, name);
+    if (!index) item.complain("there is no definition " + quote(name));
+    if (index_of(result.passed, name)) item.complain(fmt::format("pass lists {} twice", name));
+    item.check_member(operation, name);
+    result.passed.push_back(result.definitions[*index]);
+    if (!result.passed.back().formula.reads_only(kernel_slots() | dimension_slots()))
+      item.complain(fmt::format("{} reads a tensor, so it cannot be passed", name));
+  }
+}
+
 Extent3 read_extent(const ManifestNode& node, const Scope& scope, bool required) {
   const auto items = node.items(3);
   if (required && items.empty()) node.complain(fmt::format("{} needs a list of one to three formulas", node.name()));
@@ -135,8 +148,8 @@ void read_steps(const ManifestNode& node, const Scope& scope, Template& result,
 Template read_template(const ManifestNode& node, const Operation& operation, Scope scope,
                        std::vector<Definition> definitions, const ManifestNode* collective) {
   node.check_identifier(node.name());
-  node.allow_only({"source", "parameters", "define", "require", "prefer", "tensor_maps", "scratch_bytes", "estimate_ns",
-                   "steps", "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
+  node.allow_only({"source", "parameters", "define", "pass", "require", "prefer", "tensor_maps", "scratch_bytes",
+                   "estimate_ns", "steps", "kernel", "grid", "block", "cluster", "shared_bytes", "dependent_launch"});
   Template result{.name = node.name(),
                   .source = node["source"] ? node["source"].string() : node.name() + ".cu",
                   .definitions = std::move(definitions)};
@@ -146,6 +159,7 @@ Template read_template(const ManifestNode& node, const Operation& operation, Sco
   if (collective != nullptr && operation.collective)
     add_route_parameter(*collective, *operation.collective, scope, result);
   read_parameters(node, operation, scope, result);
+  read_passed(node["pass"], operation, result);
   std::ranges::move(node["require"].constraints(scope), std::back_inserter(result.requirements));
   result.preferences = node["prefer"].constraints(scope);
   if (node["estimate_ns"]) result.estimate_ns = node["estimate_ns"].placed_formula(scope);
