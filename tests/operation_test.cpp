@@ -247,6 +247,7 @@ TEST_CASE("gemm's variants compile with no serialised multiplies") {
       {"m=64 dtype=fp8 scales=block", "decode", "tile_n=56"},
       {"m=2048 dtype=fp8 scales=block residual=true", "persistent", "tile_n=256"},
       {"m=2048 dtype=bf16 bias=true", "persistent", "tile_n=256 holds=1 store_rounds=4"},
+      {"m=420 dtype=fp8 scales=row residual=true", "persistent", "swapped=1 tile_m=128 tile_n=256"},
       {"m=512 dtype=bf16 w_layout=kn out=fp32", "persistent", "tile_n=128 pingpong=1"},
       {"m=16 dtype=fp8 batch_invariant=true", "general", ""},
   }));

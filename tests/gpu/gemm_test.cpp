@@ -31,13 +31,16 @@ OperationPtr with_offsets(const std::string& offsets) {
                 "int g = 0; const int fixed[] = {" + offsets + "}; for (int o : fixed) args.offsets(g++) = o;");
 }
 
-void check_configs(Rig& rig, const Operation& operation, const std::string& problem, const std::string& patterns) {
+void check_configs(Rig& rig, const Operation& operation, const std::string& problem, const std::string& patterns,
+                   const AfterTrial& after = {}) {
   const auto bench = rig.bench(operation, problem);
   const Values call = bench->call(0);
   for (const ConfigPattern& pattern : parse_config_patterns(operation, patterns)) {
     for (const Config& config : expand(operation, pattern, call)) {
       INFO(config_text(operation, config));
-      CHECK_THAT(bench->verify(rig.launcher(operation, config, call)), Catch::Equals(""));
+      const Launcher launch = rig.launcher(operation, config, call);
+      CHECK_THAT(bench->verify(launch), Catch::Equals(""));
+      if (after) after(*bench, launch);
     }
   }
 }
@@ -76,6 +79,17 @@ std::size_t slot_of(const std::string& argument) {
   return slot::argument(std::ranges::find(arguments, argument, &Argument::name) - arguments.begin());
 }
 
+// The first rows of random inputs do not depend on M.
+AfterTrial same_first_bytes(Rig& rig, std::size_t count) {
+  return [&rig, count, first = std::make_shared<std::string>()](Workbench& bench, const Launcher& /*launch*/) {
+    std::string bytes(count, 0);
+    WT_CUDA(cuMemcpyDtoHAsync(bytes.data(), bench.call(0)[slot_of("y")], count, rig.stream()));
+    WT_CUDA(cuStreamSynchronize(rig.stream()));
+    if (first->empty()) *first = bytes;
+    CHECK((bytes == *first));
+  };
+}
+
 TEST_CASE("gemm is right on random sizes and options and placements", "[gpu]") {
   Rig rig(89);
   CHECK(check_trials(rig, gemm(), random_trials(40, false), 2) >= 80);
@@ -93,6 +107,23 @@ TEST_CASE("gemm is right over many waves of tiles", "[gpu]") {
                 {"m=2500 n=7001 k=1296 dtype=fp8 scales=block"},
                 {"m=2100 n=5000 k=400 dtype=fp8 scales=row fast_accumulate=true activation=swiglu bias=true"}},
                6);
+}
+
+// Each height has a loop of its own. With a column of tiles for every SM, there is one row of them, or two.
+TEST_CASE("gemm is right with swapped tiles of every height", "[gpu]") {
+  Rig rig(90);
+  const auto [options, config] = GENERATE(table<const char*, const char*>({
+      {"dtype=bf16 bias=true residual=true", "tile_m=256 tile_n=128"},
+      {"dtype=fp16 w_layout=kn", "tile_m=192 tile_n=128 pingpong=1 cluster_m=2"},
+      {"dtype=fp8 scales=row activation=swiglu", "tile_m=128 tile_n=128 cluster_n=2"},
+      {"dtype=fp8", "tile_m=208 tile_n=128"},
+  }));
+  for (int m = 61; m < 400; m += 7) {
+    check_configs(rig, gemm(), fmt::format("m={} n=16840 k=784 {}", m, options),
+                  fmt::format("persistent swapped=1 {}", config));
+  }
+  check_configs(rig, *load_operation("grouped_gemm"), fmt::format("m=9000 groups=60 n=200 k=784 {}", options),
+                fmt::format("persistent swapped=1 {}", config));
 }
 
 TEST_CASE("the residual may be y itself", "[gpu]") {
@@ -118,16 +149,14 @@ TEST_CASE("under batch_invariant a row has the same bits for every M and config"
   for (const int m : {3, 300}) {
     trials.push_back({fmt::format("m={} n=384 k=3696 out=fp32 batch_invariant=true {}", m, options)});
   }
-  // The first rows of random inputs do not depend on M.
-  using Rows = std::array<std::uint32_t, 3UL * 384>;
-  std::optional<Rows> first;
-  check_trials(rig, gemm(), trials, 2, [&](Workbench& bench, const Launcher& /*launch*/) {
-    Rows rows;
-    WT_CUDA(cuMemcpyDtoHAsync(rows.data(), bench.call(0)[slot_of("y")], sizeof rows, rig.stream()));
-    WT_CUDA(cuStreamSynchronize(rig.stream()));
-    if (!first) first = rows;
-    CHECK((rows == *first));
-  });
+  check_trials(rig, gemm(), trials, 2, same_first_bytes(rig, 3UL * 384 * 4));
+}
+
+TEST_CASE("under batch_invariant swapped tiles give the same bits", "[gpu]") {
+  Rig rig(90);
+  const std::string options = GENERATE("dtype=bf16 activation=gelu residual=true", "dtype=fp8 scales=row bias=true");
+  check_configs(rig, gemm(), "m=300 n=384 k=3696 batch_invariant=true " + options, "decode; persistent swapped=0,1",
+                same_first_bytes(rig, 300UL * 384 * 2));
 }
 
 TEST_CASE("grouped_gemm is right on random sizes and options and placements", "[gpu]") {
@@ -147,7 +176,8 @@ TEST_CASE("grouped_gemm stays within y when its offsets do not rise", "[gpu]") {
   Rig rig(90);
   const std::string offsets = GENERATE("0, 300, 0, 300, 0, 300", "0, 300, 100, -1, 200, 299");
   check_configs(rig, *edited(*with_offsets(offsets), "op.toml", "w = { shape", "w = { uniform = [0.5, 0.5], shape"),
-                "m=300 groups=5 n=200 k=512", "persistent tile_n=64 split_k=1,2; decode split_k=2; general");
+                "m=300 groups=5 n=200 k=512",
+                "persistent tile_n=64 split_k=1,2; persistent swapped=1; decode split_k=2; general");
 }
 
 TEST_CASE("gemm is accurate at the full FP8 range and with products of one sign", "[gpu]") {

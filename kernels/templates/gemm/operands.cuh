@@ -5,7 +5,9 @@
 #include "steps.cuh"
 #include "tiles.cuh"
 
-__device__ inline int input_tile_bytes(const Arguments& args) { return min(int(args.m), tile_m) * 128; }
+__device__ inline int input_tile_bytes(const Arguments& args, int rows = tile_m) {
+  return min(int(args.m), rows) * 128;
+}
 
 template <class Visit>
 __device__ void for_each_weight_box(const Arguments& args, const Tile& tile, int first_k, Visit visit) {

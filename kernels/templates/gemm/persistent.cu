@@ -8,12 +8,15 @@
 //
 // A cluster is cluster_m x cluster_n tiles, each of split_k blocks. Blocks that need the same operand take turns to
 // load it for all.
+//
+// The tensor cores take one operand in slabs of 64 rows, and the other in any multiple of 8. As a rule x has the slabs.
+// Where w has them (`swapped`), each launch fits the tiles' height to M, so that few rows and few SMs are wasted.
 #include "common/dependent_launch.cuh"
 #include "persistent_consumer.cuh"
 
 __device__ void load_operands(const Arguments& args, Shared& shared, Place place, Tile tile, bool exists) {
   const Steps<1> steps(args, place.split);
-  const int bytes = sizeof(WeightTile) + input_tile_bytes(args);
+  const int bytes = sizeof(WeightTile) + input_tile_bytes(args, tile_height(args));
   const unsigned same_x = place.mask(place.down, cluster_n, cluster_m);
   const unsigned same_w = place.mask(place.across * cluster_m, cluster_m, 1);
   wait_for_previous_kernel();
@@ -21,9 +24,9 @@ __device__ void load_operands(const Arguments& args, Shared& shared, Place place
   RingCursor at;
   for (unsigned number = 1; exists; exists = place.find(args, number++, tile)) {
 #pragma unroll 1
-    for (unsigned step = 0; step < steps.count; ++step, at.advance(args.stages)) {
+    for (unsigned step = 0; step < steps.count; ++step, at.advance(stage_count(args))) {
       if (!elect_one()) continue;
-      Stage& stage = shared.stage(at.stage);
+      Stage& stage = shared.stage(args, at.stage);
       shared.pipeline.acquire(at, bytes);
       if (step % cluster_m == place.down) {
         load_weights<(cluster_m > 1)>(args, tile, steps.first_k(step), stage.w, shared.pipeline.filled(at), same_w);
@@ -39,7 +42,7 @@ __device__ void load_operands(const Arguments& args, Shared& shared, Place place
   // The block must outlive its peers' last releases.
   if (kPeers == 1) return;
 #pragma unroll 1
-  for (int i = 0; i < args.stages; ++i, at.advance(args.stages)) shared.pipeline.wait_until_free(at);
+  for (int i = 0; i < stage_count(args); ++i, at.advance(stage_count(args))) shared.pipeline.wait_until_free(at);
 }
 
 // Ends with an order that does not exist for each consumer that takes orders by itself.
@@ -77,7 +80,7 @@ __device__ void fetch_scales(const Arguments& args, Shared& shared, Place place)
 }
 
 __device__ void init_barriers(const Arguments& args, Shared& shared, Place place) {
-  shared.pipeline.init(args.stages, kTileWarps * kPeers);
+  shared.pipeline.init(stage_count(args), kTileWarps * kPeers);
   shared.orders.init(kTileWarps);
   if (block_scales) shared.scales.init(kTileWarps);
   shared.turns[0].init(4), shared.turns[1].init(4);

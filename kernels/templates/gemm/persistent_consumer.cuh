@@ -2,6 +2,7 @@
 #pragma once
 
 #include "persistent_multiplier.cuh"
+#include "swapped_store.cuh"
 
 // Left alone, the compiler gives each 16-bit value a register.
 __device__ uint2 packed(OutputFragment fragment) {
@@ -21,13 +22,13 @@ class Consumer {
       shared_.orders.wait(number);
       if (!pinned(shared_.orders[number].exists)) break;
       if (pingpong && number > 0) multiplier_.skip();
-      if (grouped && !pingpong && split_k == 1 && !has_rows(shared_.orders[number].tile)) {
+      if (grouped && !swapped && !pingpong && split_k == 1 && !has_rows(shared_.orders[number].tile)) {
         shared_.orders.release(number);
         multiplier_.pass_over();
         continue;
       }
       Sums sums;
-      multiplier_.multiply(sums, [&](int step) {
+      multiplier_.multiply(sums, shared_.orders[number].tile, [&](int step) {
         if (holds && step % 2 != group && step > 0 && held_rounds_ > 0) store_held();
       });
       finish(shared_.orders[number], sums);
@@ -47,15 +48,11 @@ class Consumer {
     const float lower = order.input_scales[row_scales ? top + lane_ / 4 + 8 : 0];
     const auto linears = [&order, &sums, upper, lower, all = order.weights[0], lane = lane_](int j) -> float4 {
       const WeightTerms* terms = order.weights + j * 8 + lane % 4 * 2;
-      const WeightTerms left = row_scales || bias ? terms[0] : all, right = row_scales || bias ? terms[1] : all;
+      const WeightTerms left = kHasColumnTerms ? terms[0] : all, right = kHasColumnTerms ? terms[1] : all;
       return {linear(sums[j].x, upper, left), linear(sums[j].y, upper, right), linear(sums[j].z, lower, left),
               linear(sums[j].w, lower, right)};
     };
-    return [linears](int j) -> float4 {
-      const float4 first = linears(j), last = linears(j + (planes - 1) * tile_n / 8);
-      return {activate(first.x, last.x), activate(first.y, last.y), activate(first.z, last.z),
-              activate(first.w, last.w)};
-    };
+    return [linears](int j) { return activate(linears(j), linears(j + (planes - 1) * tile_n / 8)); };
   }
 
   __device__ void finish(const Order& order, Sums& sums) {
@@ -69,6 +66,7 @@ class Consumer {
     tile_ = order.tile;
     tile_.first_row = pinned(tile_.first_row), tile_.end_row = pinned(tile_.end_row);
     tile_.first_column = pinned(tile_.first_column), tile_.top = pinned(tile_.top);
+    if (swapped) return SwappedStore(args_, shared_, warp_).store(order, tile_, sums);
 #pragma unroll
     for (int i = 0; i < share.kMost; ++i) {
       if (!share.has(i)) continue;

@@ -17,6 +17,10 @@ __device__ inline OutputFragment outputs(float4 values, OutputFragment old = {})
           {output(values.z, old.lower.element[0]), output(values.w, old.lower.element[1])}};
 }
 
+__device__ inline float4 activate(float4 values, float4 up) {
+  return {activate(values.x, up.x), activate(values.y, up.y), activate(values.z, up.z), activate(values.w, up.w)};
+}
+
 class StagedStore {
  public:
   static constexpr int kRoundColumns = staged_pieces * piece_columns, kRounds = ceil_div(tile_n, kRoundColumns);
@@ -24,11 +28,9 @@ class StagedStore {
   // `fragment(j, residual)` gives the j-th OutputFragment of the rows from `top`.
   template <class Fragment>
   __device__ void store_round(const Arguments& args, const Tile& tile, int top, int round, Fragment fragment) {
-    if (top + 16 <= tile.first_row || top >= tile.end_row) return;
     const int left = tile.first_column + round * kRoundColumns;
     const int count = min(staged_pieces, tile_n / piece_columns - round * staged_pieces);
-    wait_until_free();
-    if (residual) fetch_residual(args, top, left, count);
+    if (!open(args, tile, top, left, count)) return;
       // Registers cannot be indexed, so each round has its own code.
 #pragma unroll
     for (int first = 0; first < tile_n; first += kRoundColumns) {
@@ -41,8 +43,36 @@ class StagedStore {
         lower = values.lower;
       }
     }
-    if (Exchange::kTakesOutputs) return Exchange::send(args, tile, top, left, count, pieces_);
+    if (!Exchange::kTakesOutputs) publish_shared_writes();
     send(args, tile, top, left, count);
+  }
+
+  // Frees the pieces, and puts the residual in the first `count`. Says whether the tile stores any of their rows.
+  __device__ bool open(const Arguments& args, const Tile& tile, int top, int left, int count) {
+    const bool has_rows = top + 16 > tile.first_row && top < tile.end_row;
+    wait_until_free();
+    if (residual && has_rows) fetch_residual(args, top, left, count);
+    return has_rows;
+  }
+
+  __device__ uint4& chunk(unsigned row, unsigned index) { return pieces_[0].chunk(row, index); }
+
+  // Those who wrote the pieces must have published that.
+  __device__ void send(const Arguments& args, const Tile& tile, int top, int left, int count) {
+    if (Exchange::kTakesOutputs) return Exchange::send(args, tile, top, left, count, pieces_);
+    __syncwarp();
+    const bool owns_all_rows = top >= tile.first_row && min(top + 16, int(args.m)) <= tile.end_row;
+    // At the end of a row, TMA writes on to the next multiple of 16 bytes.
+    const int width = min(count * piece_columns, int(args.n) - left);
+    const bool is_aligned = args.y_map_ok && width * sizeof(Element<out>) % 16 == 0;
+    if (!is_aligned || !owns_all_rows) return copy_out(args, tile, top, left, width, is_aligned);
+    if (elect_one()) {
+#pragma unroll
+      for (int i = 0; i < staged_pieces; ++i) {
+        if (i < count) store_tile(args.y_map, {top, left + i * piece_columns}, &pieces_[i]);
+      }
+      commit_stores();
+    }
   }
 
   // A block must also wait for this before it ends.
@@ -64,23 +94,6 @@ class StagedStore {
     for (int i = 0; i < count; ++i) pieces_[i].fill<32>(args.residual, args.m, args.n, top, left + i * piece_columns);
     wait_for_all_copies();
     __syncwarp();
-  }
-
-  __device__ void send(const Arguments& args, const Tile& tile, int top, int left, int count) {
-    publish_shared_writes();
-    __syncwarp();
-    const bool owns_all_rows = top >= tile.first_row && min(top + 16, int(args.m)) <= tile.end_row;
-    // At the end of a row, TMA writes on to the next multiple of 16 bytes.
-    const int width = min(count * piece_columns, int(args.n) - left);
-    const bool is_aligned = args.y_map_ok && width * sizeof(Element<out>) % 16 == 0;
-    if (!is_aligned || !owns_all_rows) return copy_out(args, tile, top, left, width, is_aligned);
-    if (elect_one()) {
-#pragma unroll
-      for (int i = 0; i < staged_pieces; ++i) {
-        if (i < count) store_tile(args.y_map, {top, left + i * piece_columns}, &pieces_[i]);
-      }
-      commit_stores();
-    }
   }
 
   // For rows of y that are not aligned, or that lie beside another tile's.

@@ -12,12 +12,12 @@ struct Tile {
   int top;
 
   Tile() = default;
-  __device__ Tile(const Arguments& args, Group rows, unsigned row_tile, unsigned column_tile)
-      : group(rows.index),
-        first_row(rows.first_row + row_tile * tile_m),
-        end_row(min(first_row + tile_m, rows.end_row)),
+  __device__ Tile(const Arguments& args, Group all, unsigned row_tile, unsigned column_tile, int rows = tile_m)
+      : group(all.index),
+        first_row(all.first_row + row_tile * rows),
+        end_row(min(first_row + rows, all.end_row)),
         first_column(column_tile * tile_n),
-        top(max(min(first_row, int(args.m) - tile_m), 0)) {}
+        top(max(min(first_row, int(args.m) - rows), 0)) {}
 
   __device__ bool stores(int row) const { return row >= first_row && row < end_row; }
   __device__ int end_column(const Arguments& args) const { return min(first_column + tile_n, int(args.n)); }
@@ -30,11 +30,11 @@ struct Tile {
 // their inputs in L2. Gives tile (down, across) of the index-th cluster, or false past the last. The whole warp calls.
 template <unsigned Down = 1, unsigned Across = 1>
 __device__ bool find_tile(const Arguments& args, unsigned index, unsigned band, Tile& tile, unsigned down = 0,
-                          unsigned across = 0) {
+                          unsigned across = 0, int rows = tile_m) {
   const unsigned column_tiles = ceil_div(unsigned(args.n), tile_n), width = ceil_div(column_tiles, Across);
   const unsigned slot = index / width;
-  const auto [group, first_slot] = find_slots(args, slot, Down * tile_m);
-  const unsigned height = ceil_div(group.end_row - group.first_row, Down * tile_m);
+  const auto [group, first_slot] = find_slots(args, slot, Down * rows);
+  const unsigned height = ceil_div(group.end_row - group.first_row, Down * rows);
   if (slot - first_slot >= height) return false;
 
   const unsigned band_index = (slot - first_slot) / band, band_top = band_index * band;
@@ -42,7 +42,7 @@ __device__ bool find_tile(const Arguments& args, unsigned index, unsigned band, 
   // Every other band runs backwards, and so starts on the weights that the last one left in L2.
   const unsigned column = band_index % 2 ? width - 1 - in_band / band_height : in_band / band_height;
   const unsigned column_tile = column * Across + across;
-  tile = Tile(args, group, (band_top + in_band % band_height) * Down + down, min(column_tile, column_tiles - 1));
+  tile = Tile(args, group, (band_top + in_band % band_height) * Down + down, min(column_tile, column_tiles - 1), rows);
   if (column_tile >= column_tiles) tile.end_row = tile.first_row;
   return true;
 }
