@@ -49,6 +49,16 @@ TEST_CASE("topk_mask is exact for any size and alignment", "[gpu]") {
                                "rows=9 n=131072 k=0,70000,200000"});
 }
 
+// The tuner's NaNs are all positive, and those rank highest by their bits alone.
+TEST_CASE("topk_mask ranks NaNs of both signs alike", "[gpu]") {
+  Rig rig;
+  const OperationPtr operation =
+      edited(*load_operation("topk_mask"), "reference.cu", "specials[row / 8 % 7];",
+             "specials[row / 8 % 7];"
+             "if (isnan(float(score)) && thread_index() % 3 == 0) ((unsigned char*)&score)[sizeof score - 1] |= 0x80;");
+  check_trials(rig, *operation, {{"rows=59 n=1024 k=77"}, {"rows=59 n=113 k=77 dtype=fp32"}}, 1);
+}
+
 TEST_CASE("moe_sort is stable for any size and alignment", "[gpu]") {
   check_problems("moe_sort",
                  {"tokens=0,83,5000 topk=6 experts=0,8,256", "tokens=900 topk=8 experts=1024,2500 ids=i64"});
