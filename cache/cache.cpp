@@ -194,8 +194,10 @@ void Cache::put_cubin(const PackedCubin& packed) const {
 
 std::vector<Measurement> Cache::measurements(const ProblemKey& key) const {
   std::vector<Measurement> measurements;
+  // The inner query spares SQLite from sorting whole rows.
   for (Query row = database_.query(
-           fmt::format("SELECT {} FROM measurements WHERE gpu = {} AND op = ? AND problem = ? ORDER BY rowid",
+           fmt::format("SELECT {} FROM measurements WHERE rowid IN "
+                       "(SELECT rowid FROM measurements WHERE gpu = {} AND op = ? AND problem = ?) ORDER BY rowid",
                        kMeasurementColumns, kGpuId),
            key.gpu.name, key.gpu.arch, key.gpu.sms, key.op, key.problem);
        row.next();) {

@@ -174,7 +174,10 @@ std::string csv_line(const std::vector<std::string>& cells) {
   const auto needs_quotes = [](char c) {
     return c <= ';' && (c == ',' || c == ';' || c == '"' || c == '\t' || c == '\r' || c == '\n');
   };
+  std::size_t plain_bytes = 0;
+  for (const std::string& cell : cells) plain_bytes += cell.size() + 1;
   std::string line;
+  line.reserve(plain_bytes);
   for (const std::string& cell : cells) {
     if (&cell != cells.data()) line += ',';
     const char* apostrophe = needs_apostrophe(cell) ? "'" : "";

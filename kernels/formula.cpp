@@ -115,9 +115,13 @@ Formula Formula::apply(Opcode opcode, std::span<const Formula> operands) {
   if (opcode == Opcode::kOr && operands[1].as_constant().value_or(0) != 0) return Formula(1);
   if (opcode == Opcode::kMultiply && operands[1].as_constant() == 1) return operands[0];
 
+  std::size_t length = 0;
+  for (const Formula& operand : operands) length += operand.code().size();
+  if (length >= kMaxInstructions) reject("a formula may expand to {} terms at most", kMaxInstructions);
   Formula result;
-  for (const Formula& operand : operands) std::ranges::copy(operand.code(), std::back_inserter(result.code_));
-  if (result.code_.size() >= kMaxInstructions) reject("a formula may expand to {} terms at most", kMaxInstructions);
+  result.code_.reserve(length + 1);
+  for (const Formula& operand : operands)
+    result.code_.insert(result.code_.end(), operand.code().begin(), operand.code().end());
   result.last_ = {opcode, static_cast<std::uint32_t>(result.code_.size() + 1), 0};
   result.code_.push_back(result.last_);
 
