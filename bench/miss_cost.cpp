@@ -2,6 +2,7 @@
 // Name a folder in memory, such as /dev/shm/misses: waiting for a disk between the turns would disturb them.
 #include <algorithm>
 #include <chrono>
+#include <random>
 #include <warptune/runtime.hpp>
 
 #include "base/error.hpp"
@@ -12,24 +13,28 @@ namespace wt {
 namespace {
 
 constexpr std::int64_t kBurst = 128;  // short enough for the driver's queue
-constexpr int kRounds = 1001;
-constexpr int kSpread = 31;  // ranks on either side of the median, for 95% confidence
+constexpr int kRounds = 1401;
+constexpr int kSpread = 37;  // ranks on either side of the median, for 95% confidence
+
+// The last arm makes only the driver call that recording needs.
+enum Arm { kPlain, kRecording, kAskingTheDriver };
 
 struct Launches {
   warptune::Operation gemm = warptune::Table().prepare("gemm");
   Stream stream = make_stream();
   DeviceBuffer x{1 << 20}, w{2 << 20}, y{1 << 20};
 
-  // With so many shapes in turn. The first burst only warms the processor's caches.
-  [[nodiscard]] double nanoseconds(std::int64_t shapes) const {
-    std::chrono::duration<double, std::nano> time{};
-    for (int burst = 0; burst < 2; ++burst) {
-      const auto start = std::chrono::steady_clock::now();
-      for (std::int64_t i = 0; i < kBurst; ++i) launch(1 + i % shapes % 8, 8 + i % shapes / 8 * 8);
-      time = std::chrono::steady_clock::now() - start;
-      WT_CUDA(cuStreamSynchronize(stream.get()));
+  // Of each of `count` launches, with so many shapes in turn.
+  [[nodiscard]] double nanoseconds(std::int64_t count, std::int64_t shapes, Arm arm) const {
+    CUstreamCaptureStatus status{};
+    const auto start = std::chrono::steady_clock::now();
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (arm == kAskingTheDriver) WT_CUDA(cuStreamIsCapturing(stream.get(), &status));
+      launch(1 + i % shapes % 8, 8 + i % shapes / 8 * 8);
     }
-    return time.count() / kBurst;
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    WT_CUDA(cuStreamSynchronize(stream.get()));
+    return time.count() / static_cast<double>(count);
   }
 
   void launch(std::int64_t m, std::int64_t n) const {
@@ -40,21 +45,34 @@ struct Launches {
   }
 };
 
+std::string excess(std::vector<double> times, const std::vector<double>& plain) {
+  std::ranges::transform(times, plain, times.begin(), std::minus());
+  std::ranges::sort(times);
+  return fmt::format("{:.0f} ns ({:.0f} to {:.0f})", median(times), times[kRounds / 2 - kSpread],
+                     times[kRounds / 2 + kSpread]);
+}
+
+// The arms take turns in shuffled order, after a warm-up of uneven length, so that none always follows the writing of
+// the record or meets the driver's periodic work.
 void compare(const std::string& folder) {
   use_device(0);
   const Launches launches;
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::array arms{kPlain, kRecording, kAskingTheDriver};
   for (const std::int64_t shapes : {std::int64_t{1}, kBurst}) {
-    std::vector<double> plain;
-    std::vector<double> extra;
+    std::array<std::vector<double>, arms.size()> times;
     for (int round = 0; round < kRounds; ++round) {
-      plain.push_back(launches.nanoseconds(shapes));
-      warptune::record_misses(folder);
-      extra.push_back(launches.nanoseconds(shapes) - plain.back());
-      warptune::stop_recording_misses();
+      std::ranges::shuffle(arms, random);
+      for (const Arm arm : arms) {
+        if (arm == kRecording) warptune::record_misses(folder);
+        static_cast<void>(launches.nanoseconds(kBurst + static_cast<std::int64_t>(random() % 32), shapes, arm));
+        times[arm].push_back(launches.nanoseconds(kBurst, shapes, arm));
+        if (arm == kRecording) warptune::stop_recording_misses();
+      }
     }
-    std::ranges::sort(extra);
-    fmt::print("{} shapes in turn: {:.0f} ns a launch; recording adds {:.0f} ns ({:.0f} to {:.0f})\n", shapes,
-               median(plain), median(extra), extra[kRounds / 2 - kSpread], extra[kRounds / 2 + kSpread]);
+    fmt::print("{} shapes in turn: {:.0f} ns a launch; recording adds {}, and cuStreamIsCapturing alone {}\n", shapes,
+               median(times[kPlain]), excess(times[kRecording], times[kPlain]),
+               excess(times[kAskingTheDriver], times[kPlain]));
   }
 }
 
