@@ -126,6 +126,12 @@ TEST_CASE("gemm is right with swapped tiles of every height", "[gpu]") {
                 fmt::format("persistent swapped=1 {}", config));
 }
 
+TEST_CASE("a swapped tile that lies past both edges of y stays within its stage", "[gpu]") {
+  Rig rig(90);
+  check_configs(rig, gemm(), "m=32 n=384 k=1264 dtype=fp8",
+                "persistent swapped=1 tile_m=64 cluster_m=4 cluster_n=2 stages=4,5,7");
+}
+
 TEST_CASE("the residual may be y itself", "[gpu]") {
   Rig rig(89);
   check_trials(rig, gemm(), {{"m=83 n=200 k=512 residual=true"}, {"m=333 n=520 k=512 residual=true"}}, 4,

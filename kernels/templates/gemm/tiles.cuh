@@ -43,7 +43,7 @@ __device__ bool find_tile(const Arguments& args, unsigned index, unsigned band, 
   const unsigned column = band_index % 2 ? width - 1 - in_band / band_height : in_band / band_height;
   const unsigned column_tile = column * Across + across;
   tile = Tile(args, group, (band_top + in_band % band_height) * Down + down, min(column_tile, column_tiles - 1), rows);
-  if (column_tile >= column_tiles) tile.end_row = tile.first_row;
+  if (column_tile >= column_tiles) tile.end_row = min(tile.first_row, tile.end_row);
   return true;
 }
 
