@@ -52,6 +52,7 @@ models() {
 
 # Kernels for untuned shapes to borrow: an M between the others, and rows that are not whole lines of L2.
 between() {
+  tune gemm m=180,330,420,720,1100,1400,2900 n=8192,6144 k=4096 dtype=fp8,bf16 --budget 60
   tune gemm m=256 n=8192,10240 k=8192 dtype=fp8,bf16 --budget 80
   tune gemm m=16,64,128,256,512,2048 n=8192 k=7392 dtype=fp8,bf16 --budget 80
 }
