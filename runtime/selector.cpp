@@ -12,8 +12,9 @@ constexpr int kSimilarSms = 4;  // two GPUs are similar if their SMs differ by a
 
 // Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
 constexpr double kNear = 3;
-// Unless another kernel is expected to take less by this logarithm, as when its tiles would be half empty.
-constexpr double kClearlyFaster = 0.08;
+// Unless another kernel is expected to be clearly faster, as when its tiles would be half empty. Estimates miss how a
+// kernel starts and ends, so that takes more of a short call.
+double clear_gain(double log_us) { return std::clamp(2 / std::exp(log_us), 0.02, 0.08); }
 
 // An estimate is trusted less the further it reaches: by this share of the time for each doubling of a dimension.
 constexpr double kDoubtPerDoubling = 0.01;
@@ -146,7 +147,7 @@ const Selector::Entry* Selector::select(Values& values) const {
   }
   for (const Point* example : examples_) consider({example, 1}, key, has_estimates_, values, best);
   const bool trusts_nearest = nearest.entry != nullptr && nearest.score <= kNear &&
-                              expected_log_time(*nearest.entry, values) <= best.score + kClearlyFaster;
+                              expected_log_time(*nearest.entry, values) <= best.score + clear_gain(best.score);
   return trusts_nearest ? nearest.entry : best.entry;
 }
 
