@@ -14,8 +14,7 @@ __device__ void gather(AsyncTile<Value, Rows, Chunks>& to, Tensor<const Value, 2
   const auto chunk = [&] { return Chunk([&](int j) { return column(index * 8 + j); }); };
   if (Rows < kRowStep && first_row >= Rows) return;
 
-  const bool is_aligned = (uint64(matrix.data) | matrix.stride[0] * sizeof(Value)) % 16 == 0;
-  if (is_aligned && (keeps_chunks || chunk().is_whole())) {
+  if (to.is_aligned(matrix) && (keeps_chunks || chunk().is_whole())) {
     const ChunkSource<> source(matrix, column(index * 8));
     int rows[kTurns];
 #pragma unroll
@@ -32,24 +31,43 @@ __device__ void gather(AsyncTile<Value, Rows, Chunks>& to, Tensor<const Value, 2
   }
 }
 
-struct Loader {
-  const Arguments& args;
-  const Tile& tile;
+// A tile that is one block of its matrix arrives as it does in gemm. The others are gathered.
+class Loader {
+ public:
+  __device__ Loader(const Arguments& args, const Tile& tile) : args_(args), tile_(tile) {
+    if (!gathers_k) x_ = {args.x, tile.end_row, int(args.k), tile.first_row};
+    if (!gathers_weights) w_ = {args.w, tile.columns.end, int(args.k), tile.first_column};
+  }
 
   __device__ void start(Stage& stage, int first_k) const {
-    const Selection selection(args);
-    const auto input_row = [&](int i) { return tile.first_row + i < tile.end_row ? tile.first_row + i : kPadding; };
-    const auto weight_row = [&](int i) { return tile.weight_row(selection, i); };
+    const Selection selection(args_);
+    const auto input_row = [&](int i) { return tile_.first_row + i < tile_.end_row ? tile_.first_row + i : kPadding; };
+    const auto weight_row = [&](int i) { return tile_.weight_row(selection, i); };
     const auto weight_k = [&](int i) { return selection.weight_k(first_k + i); };
     const auto input_k = [&](int i) { return Selection::input_k(first_k + i, weight_k(i)); };
-    gather(stage.x, args.x, selection.keeps_chunks(), input_row, input_k);
-    if constexpr (w_layout == kn) {
-      gather(stage.w[0], args.w, args.n % 8 == 0, weight_k, weight_row);
+    if constexpr (gathers_k) {
+      gather(stage.x, args_.x, selection.keeps_chunks(), input_row, input_k);
     } else {
-      gather(stage.w[0], args.w, selection.keeps_chunks(), weight_row, weight_k);
+      x_.start(stage.x, first_k);
+    }
+    if constexpr (!gathers_weights) {
+      w_.start(stage.w[0], first_k);
+    } else if constexpr (w_layout == kn) {
+      gather(stage.w[0], args_.w, args_.n % 8 == 0, weight_k, weight_row);
+    } else {
+      gather(stage.w[0], args_.w, selection.keeps_chunks(), weight_row, weight_k);
     }
   }
 
-  // Nothing is left to do once the copies have arrived.
-  __device__ void finish(Stage&) const {}
+  // Once this thread's copies have arrived.
+  __device__ void finish(Stage& stage) const {
+    if (!gathers_k) x_.straighten(stage.x);
+    if (!gathers_weights) w_.straighten(stage.w[0]);
+  }
+
+ private:
+  const Arguments& args_;
+  const Tile& tile_;
+  TileFeed<Value, tile_m, 8, threads> x_;
+  TileFeed<Value, kWeightRows, kWeightChunks, threads> w_;
 };
