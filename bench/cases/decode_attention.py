@@ -87,7 +87,8 @@ def _reference(q, k, v, lengths, heads, block_table):
     return result.flatten(1, 2)
 
 
-def _case(batch, seq, heads, kv_heads, selected=None, dim=128, paged=False, ragged=False) -> Case:
+def _case(batch, seq, heads, kv_heads, selected=None, dim=128, paged=False, ragged=False, wide=False) -> Case:
+    """`wide` pads the block table, as a server does to leave room for long sequences."""
     selected = selected or kv_heads
     capacity = 2 * seq if ragged else seq
 
@@ -96,13 +97,14 @@ def _case(batch, seq, heads, kv_heads, selected=None, dim=128, paged=False, ragg
             cache = (batch * capacity // PAGE_SIZE, PAGE_SIZE) if paged else (batch, capacity)
             k, v = (torch.randn(*cache, kv_heads, dim, dtype=torch.float16) for _ in "kv")
             offsets = torch.linspace(-7 / 8, 7 / 8, batch)[torch.randperm(batch)] * seq * ragged
+            table = torch.randperm(len(k)).int().view(batch, -1) if paged else None
             return {
                 "q": torch.randn(batch, heads, dim, dtype=torch.float16),
                 "k": k,
                 "v": v,
                 "lengths": seq + offsets.int(),
                 "heads": torch.rand(batch, kv_heads).topk(selected).indices.int() if selected < kv_heads else None,
-                "block_table": torch.randperm(len(k)).int().view(batch, -1) if paged else None,
+                "block_table": torch.nn.functional.pad(table, (0, 240), value=-1) if wide else table,
             }
 
     arms: dict[str, Call | Arm] = {
@@ -116,7 +118,7 @@ def _case(batch, seq, heads, kv_heads, selected=None, dim=128, paged=False, ragg
     options = {"dtype": "fp16", "paged": paged, "head_list": selected < kv_heads, "even_lengths": not ragged}
     words = [f"{name}={size}" for name, size in sizes.items()]
     return Case(
-        name=" ".join(words) + " fp16" + " paged" * paged + " ragged" * ragged,
+        name=" ".join(words) + " fp16" + " paged" * paged + " ragged" * ragged + " wide" * wide,
         inputs=inputs,
         reference=_reference,
         arms=arms,
@@ -138,9 +140,10 @@ def cases() -> Iterator[Case]:
     for dim in (64, 256):
         yield _case(16, 2048, 32, 8, dim=dim)
     yield _case(16, 8192, 32, 1)
-    for batch, seq in ((1, 128), (1, 2048), (1, 131072), (256, 128), (256, 1024)):
+    for batch, seq in ((1, 128), (1, 2048), (1, 131072), (64, 256), (256, 128), (256, 1024)):
         yield _case(batch, seq, 32, 8)
-    yield _case(256, 128, 32, 8, paged=True, ragged=True)
+    for batch, seq, wide in ((64, 256, False), (256, 128, False), (256, 128, True)):
+        yield _case(batch, seq, 32, 8, paged=True, ragged=True, wide=wide)
 
 
 def drawn(draw: Draw) -> Iterator[Case]:

@@ -49,7 +49,10 @@ TEST_CASE("decode_attention takes awkward lengths and indices with any alignment
       trials.push_back({fmt::format("seq=1000 heads=6 kv_heads=3 {}", problem), placement});
     }
   }
-  trials.push_back({"batch=300 seq=100 heads=6 kv_heads=3 capacity=4100 paged=true append=true"});  // whole_tiles
+  for (const int capacity : {4100, 250}) {  // whole_tiles, with and without room for longer sequences
+    trials.push_back(
+        {fmt::format("batch=300 seq=100 heads=6 kv_heads=3 capacity={} paged=true append=true", capacity)});
+  }
   check_trials(rig, *with_awkward_indices(), trials, 6);
 }
 

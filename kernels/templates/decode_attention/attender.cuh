@@ -29,8 +29,11 @@ class Attender {
   }
 
   // Keeps DRAM busy until the previous kernel ends. If that kernel changes an index, the wrong rows come to L2.
-  __device__ void prefetch_and_wait(Segment guess) const {
-    if (args_.prefetch == 0) return wait_for_previous_kernel();
+  // Blocks after the first wave have no wait to fill, and the guess's loads would only hold them up.
+  template <class Guess>
+  __device__ void prefetch_and_wait(Guess guess_segment) const {
+    if (blockIdx.y * gridDim.x + blockIdx.x >= unsigned(args_.early_blocks)) return wait_for_previous_kernel();
+    const Segment guess = guess_segment();
     const PacedWait wait;
     if (!guess.is_empty() && team_ % sharers == 0) {
       const int kv_head = column_.kv_head<Reading::kHint>(args_, guess.sequence);

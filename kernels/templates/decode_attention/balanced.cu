@@ -1,10 +1,10 @@
 // Gives every block the same work, whatever the lengths. Block (x, y) attends to range y of the schedule, so all heads
 // pass over the same tokens at about the same time. A second kernel merges the sequences that were cut.
 //
-// With `whole_tiles`, a row of blocks follows for each sequence, and takes it if it is that short. Those blocks
-// need no schedule and no merge, and the GPU hands them out as its SMs come free.
+// With `whole_tiles`, a row of blocks follows for each sequence that may be that short. Those blocks need no schedule
+// and no merge, and the GPU hands them out as its SMs come free.
 #include "attender.cuh"
-#include "schedule.cuh"
+#include "short_sequences.cuh"
 
 // What a block attends to: a part of the line, which begins in `span`.
 struct Share {
@@ -32,11 +32,13 @@ class StoredPartials {
   Partial* first_;
 };
 
-__device__ Share wait_for_sequence(const Arguments& args, const Attender& attender, int sequence) {
-  const auto if_short = [&](int tiles) { return tiles <= args.whole_tiles ? tiles : 0; };
-  attender.prefetch_and_wait({sequence, 0, if_short(stored_tiles<Reading::kHint>(args, sequence))});
-  const int tiles = if_short(stored_tiles(args, sequence));
-  return {0, tiles, {sequence, tiles, 0}, attender.column().kv_head(args, sequence)};
+__device__ Share wait_for_sequence(const Arguments& args, const Attender& attender, int turn) {
+  attender.prefetch_and_wait([&] {
+    const Span guess = short_sequence<Reading::kHint>(args, turn);
+    return Segment{guess.sequence, 0, guess.tiles};
+  });
+  const Span span = short_sequence<Reading::kExact>(args, turn);
+  return {0, span.tiles, span, attender.column().kv_head(args, span.sequence)};
 }
 
 // The lengths seldom change during the wait, so the schedule is made before it and only checked after it.
@@ -45,7 +47,7 @@ __device__ Share wait_for_range(const Arguments& args, const Attender& attender,
   Schedule schedule(args, guessed_width, ranges);
   int64 from = schedule.start_of(range), to = schedule.start_of(range + 1);
   const Span guess = schedule.from<Reading::kHint>(from);
-  attender.prefetch_and_wait(guess.within(from, to));
+  attender.prefetch_and_wait([&] { return guess.within(from, to); });
 
   const int kv_head = attender.column().kv_head(args, guess.sequence);  // on its way with the lengths
   if (const int64 width = Schedule::run_width<Reading::kExact>(args); __any_sync(~0u, width != guessed_width)) {
@@ -59,9 +61,9 @@ __device__ Share wait_for_range(const Arguments& args, const Attender& attender,
 extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const __grid_constant__ Arguments args) {
   const Attender attender(args, blockIdx.x);
   const Column& column = attender.column();
-  const int ranges = gridDim.y - (args.whole_tiles > 0 ? args.batch : 0), row = blockIdx.y;
-  auto [from, to, span, kv_head] =
-      row < ranges ? wait_for_range(args, attender, row, ranges) : wait_for_sequence(args, attender, row - ranges);
+  const unsigned ranges = gridDim.y - (whole_tiles > 0 ? args.batch : 0), row = blockIdx.y;
+  auto [from, to, span, kv_head] = whole_tiles == 0 || row < ranges ? wait_for_range(args, attender, row, ranges)
+                                                                    : wait_for_sequence(args, attender, row - ranges);
 #pragma unroll 1
   for (bool is_first = true;; is_first = false) {
     const Segment segment = span.within(from, to);
@@ -69,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks) attend(const 
     attender.attend(segment, kv_head, is_first, min(max(to - span.end(), 0ll), 1ll << 30));
 
     const bool is_cut = span.first < from || span.end() > to;
-    Partial* const partials = StoredPartials(args, column, min(row, ranges - 1)).at(0, span.first < from);
+    Partial* const partials = StoredPartials(args, column, min(row, ranges)).at(0, span.first < from);
     const Results results(args, span.sequence, column.first_head(kv_head));
     __syncthreads();
     merge_partials(

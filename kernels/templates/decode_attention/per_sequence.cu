@@ -14,7 +14,7 @@ extern "C" __global__ void __launch_bounds__(256, kResidentBlocks)
   const unsigned column_blocks = (gridDim.x >> __ffs(split) - 1) / unsigned(args.batch);
   const int sequence = cluster / column_blocks;
   const Attender attender(args, cluster % column_blocks);
-  attender.prefetch_and_wait(own_segment<Reading::kHint>(args, sequence, rank));
+  attender.prefetch_and_wait([&] { return own_segment<Reading::kHint>(args, sequence, rank); });
 
   const int kv_head = attender.column().kv_head(args, sequence);
   attender.attend(own_segment<Reading::kExact>(args, sequence, rank), kv_head, true, 0);

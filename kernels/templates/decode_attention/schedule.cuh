@@ -68,7 +68,7 @@ class Schedule {
   template <Reading How>
   __device__ static int tiles_of(const Arguments& args, int sequence) {
     const int tiles = stored_tiles<How>(args, sequence);
-    return tiles > args.whole_tiles ? tiles : 0;
+    return tiles > whole_tiles ? tiles : 0;
   }
 
   // Of this lane's value and those before it.
