@@ -11,7 +11,7 @@
 namespace wt {
 
 // The first calls that a Binder accepted. Most later ones differ from one of these only in their addresses, and
-// comparing takes a third of the time of binding. For any thread, with no allocation and no lock.
+// comparing is quicker than binding. For any thread, with no allocation and no lock.
 class Precedents {
  public:
   static constexpr std::size_t kCapacity = 256;
