@@ -67,6 +67,18 @@ TEST_CASE("a plan admits the same layouts as its template's requirements") {
   CHECK(admitted == 4);
 }
 
+TEST_CASE("swapped SwiGLU tiles need exactly one slab for each plane") {
+  const auto is_allowed = [](const char* tiles) {
+    Values values = values_for(gemm(), "m=300 n=512 k=512 activation=swiglu");
+    const Config config = parse_config(gemm(), "persistent", fmt::format("swapped=1 tile_m=64 {}", tiles), &values);
+    return broken_requirement(gemm(), config, values) == nullptr;
+  };
+  CHECK(is_allowed("tile_n=64 pingpong=1"));
+  CHECK(is_allowed("tile_n=128 pingpong=0"));
+  CHECK_FALSE(is_allowed("tile_n=64 pingpong=0"));
+  CHECK_FALSE(is_allowed("tile_n=128 pingpong=1"));
+}
+
 TEST_CASE("a passed definition is the last argument and follows each call") {
   const OperationPtr passing = edited(*load_operation("tests/ops/axpy"), "op.toml",
                                       "parameters =", "pass = ['rest']\ndefine.rest = 'n % threads'\nparameters =");
