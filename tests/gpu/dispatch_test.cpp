@@ -81,9 +81,12 @@ TEST_CASE("the first call may come in a capture and the graph outlives its table
 TEST_CASE("threads with no context launch on their own streams while the table is reloaded", "[gpu]") {
   require_gpu();
   Deployed deployed;
+  // Each launch has rows of its own, so that no other can make up for it. Pairs of threads share a kernel and its
+  // sizes.
+  constexpr int kLaunches = 500;
   std::vector<std::unique_ptr<Workbench>> benches;
-  for (const int m : {1, 4, 20, 64})
-    benches.push_back(deployed.rig.bench(gemm(), fmt::format("m={} n=1024 k=2048", m)));
+  for (const int m : {4, 4, 20, 20})
+    benches.push_back(deployed.rig.bench(gemm(), fmt::format("m={} n=1024 k=2048", m * kLaunches), {.rotates = false}));
 
   // Each check runs inside the previous one, so all outputs are poisoned before the threads start.
   std::function<void(std::size_t)> check = [&](std::size_t depth) {
@@ -97,9 +100,14 @@ TEST_CASE("threads with no context launch on their own streams while the table i
     threads.reserve(benches.size());
     for (const auto& bench : benches) {
       threads.push_back(std::async(std::launch::async, [&, stream = streams.emplace_back(make_stream()).get()] {
-        for (int i = 0; i < 500; ++i) {
-          through(i % 100 == 99 ? warptune::Table(deployed.path).prepare("gemm") : deployed.prepared, *bench)(
-              bench->call(0), stream);
+        for (int i = 0; i < kLaunches; ++i) {
+          auto arguments = bench->arguments(bench->call(0));
+          for (warptune_argument* rows : {&arguments.at(0), &arguments.at(2)}) {
+            rows->shape[0] /= kLaunches;
+            rows->data = static_cast<const std::uint16_t*>(rows->data) + i * rows->shape[0] * rows->strides[0];
+          }
+          (i % 100 == 99 ? warptune::Table(deployed.path).prepare("gemm") : deployed.prepared)
+              .launch(arguments.data(), arguments.size(), stream);
         }
         WT_CUDA(cuStreamSynchronize(stream));
       }));
