@@ -1,7 +1,11 @@
 #include <future>
+#include <set>
 #include <warptune/runtime.hpp>
 
 #include "base/error.hpp"
+#include "runtime/binder.hpp"
+#include "runtime/dispatcher.hpp"
+#include "runtime/precedents.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/rig.hpp"
 
@@ -115,6 +119,40 @@ TEST_CASE("threads with no context launch on their own streams while the table i
     for (auto& thread : threads) thread.get();
   };
   check(0);
+}
+
+// The part of a launch that takes no lock. It needs no GPU, so that TSan sees it on any machine.
+TEST_CASE("threads that bind and choose at once get what one thread gets") {
+  const Table table;
+  const Options options = parse_options(gemm(), "");
+  const Binder binder(gemm(), options);
+  const auto configs_of = [&](Precedents& precedents, Dispatcher& dispatcher) {
+    alignas(16) static const std::array<char, 48> memory{};
+    std::vector<Config> configs;
+    for (std::int64_t m = 1; m < 3000; m += 7) {
+      const std::array arguments{warptune::tensor("x", &memory[m % 3 == 0 ? 2 : 0], WARPTUNE_BF16, {m, 512}),
+                                 warptune::tensor("w", &memory[16], WARPTUNE_BF16, {1024, 512}),
+                                 warptune::tensor("y", &memory[32], WARPTUNE_BF16, {m, 1024})};
+      Values call{};
+      if (!precedents.bind(arguments, call)) {
+        binder.bind(arguments, call);
+        precedents.add(arguments, call);
+      }
+      configs.push_back(dispatcher.choose(call).kernel.config);
+    }
+    return configs;
+  };
+  const auto with_threads = [&](std::size_t count) {
+    Precedents precedents(gemm());
+    Dispatcher dispatcher(table, gemm(), options, h100());
+    std::vector<std::future<std::vector<Config>>> threads(count);
+    for (auto& thread : threads)
+      thread = std::async(std::launch::async, [&] { return configs_of(precedents, dispatcher); });
+    std::set<std::vector<Config>> results;
+    for (auto& thread : threads) results.insert(thread.get());
+    return results;
+  };
+  CHECK((with_threads(4) == with_threads(1)));
 }
 
 TEST_CASE("a launch allocates nothing once its kernel is loaded", "[gpu]") {
