@@ -65,7 +65,8 @@ void TensorMapPlan::encode(const Values& call, CUtensorMap& map) const {
     box[i] = static_cast<cuuint32_t>(box_[i](call));
     // An axis of extent 1 is never stepped along, but the driver checks its stride too.
     if (i > 0)
-      strides[i - 1] = extents[i] == 1 ? (extents[0] * element_bytes_ + 15) / 16 * 16 : stride_bytes(i - 1, call);
+      strides[i - 1] = extents[i] == 1 ? (extents[0] * element_bytes_ + kAlignment - 1) / kAlignment * kAlignment
+                                       : stride_bytes(i - 1, call);
   }
   WT_CUDA(cuTensorMapEncodeTiled(&map, data_type(element_bytes_), rank_, std::bit_cast<void*>(call[address_slot()]),
                                  extents.data(), strides.data(), box.data(), kUnitSteps.data(),

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "cache/places.hpp"
+
 namespace wt {
 namespace {
 
-constexpr std::size_t kMostExamples = 192;
 constexpr int kSimilarSms = 4;  // two GPUs are similar if their SMs differ by at most one in so many
 
 // Within this distance a winner of the call's own family is taken on trust: up to 8 times its size, or down to 0.7.
@@ -70,7 +71,7 @@ Selector::Selector(const Operation& operation, const std::vector<Entry>& entries
   }
   std::size_t seen = 0;
   for (const auto& [config, points] : by_config) {
-    const bool is_due = seen++ * kMostExamples >= examples_.size() * by_config.size();  // spreads them evenly
+    const bool is_due = seen++ * kSampledConfigs >= examples_.size() * by_config.size();  // spreads them evenly
     if (is_due) examples_.push_back(points[points.size() / 2]);
   }
 }
